@@ -1,0 +1,37 @@
+import type { Duration, Size } from '../core/duration.js'
+
+export interface CheckpointOptions {
+  dir?: string
+  interval?: Duration
+  mode?: 'exactly-once' | 'at-least-once'
+  minPause?: Duration
+  timeout?: Duration
+  maxConcurrent?: number
+  tolerableFailures?: number
+  retained?: number
+  onCancel?: 'retain' | 'delete'
+  incremental?: boolean
+}
+
+export type RestartOptions =
+  | { type: 'none' }
+  | { type: 'fixed-delay'; attempts?: number; delay?: Duration }
+  | { type: 'failure-rate'; maxFailures?: number; interval?: Duration; delay?: Duration }
+  | {
+      type: 'exponential-delay'
+      initialDelay?: Duration
+      maxDelay?: Duration
+      multiplier?: number
+      jitter?: number
+      resetAfter?: Duration
+      attempts?: number
+    }
+
+/** Settings as code gives them. */
+export interface JobOptions {
+  parallelism?: number
+  checkpoints?: CheckpointOptions | false
+  savepoints?: { dir?: string }
+  state?: { backend?: 'hashmap' | 'rocksdb'; memory?: Size; localDir?: string }
+  restart?: RestartOptions
+}

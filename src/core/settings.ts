@@ -1,0 +1,54 @@
+export type RestartSettings =
+  | { readonly type: 'none' }
+  | { readonly type: 'fixed-delay'; readonly attempts: number; readonly delayMs: number }
+  | {
+      readonly type: 'failure-rate'
+      readonly maxFailures: number
+      readonly intervalMs: number
+      readonly delayMs: number
+    }
+  | {
+      readonly type: 'exponential-delay'
+      readonly initialDelayMs: number
+      readonly maxDelayMs: number
+      readonly multiplier: number
+      readonly jitter: number
+      readonly resetAfterMs: number
+      readonly attempts: number
+    }
+
+export interface CheckpointSettings {
+  /** When false nothing is stored between runs, and none is taken unasked before the job's last. */
+  readonly enabled: boolean
+  /** An absolute path, or a URL such as `memory:`. The job's directory is `<dir>/<job id>`. */
+  readonly dir: string
+  readonly intervalMs: number
+  readonly mode: 'exactly-once' | 'at-least-once'
+  readonly minPauseMs: number
+  readonly timeoutMs: number
+  readonly maxConcurrent: number
+  readonly tolerableFailures: number
+  readonly retained: number
+  readonly onCancel: 'retain' | 'delete'
+  readonly incremental: boolean
+}
+
+export interface StateSettings {
+  readonly backend: 'hashmap' | 'rocksdb'
+  /** For the whole process. */
+  readonly memoryBytes: number
+  /** An absolute path. The job's local files are in a folder of its own under it. */
+  readonly localDir: string
+}
+
+/** The settings in force: plain data, with every default filled in. */
+export interface Settings {
+  readonly parallelism: number
+  readonly checkpoints: CheckpointSettings
+  /** `dir` is an absolute path or a URL. */
+  readonly savepoints: { readonly dir: string }
+  readonly state: StateSettings
+  readonly restart: RestartSettings
+  /** False where `restart` is only the default, which also gives up on an error that keeps coming back. */
+  readonly restartChosen: boolean
+}

@@ -1,0 +1,88 @@
+import type { CheckpointStatistics } from '../checkpoint/contract.js'
+import type { JobOptions } from '../config/options.js'
+import type { StreamError } from '../core/errors.js'
+import type { Settings } from '../core/settings.js'
+
+/** Settings given here beat `config`, which beats those of `createJob`. */
+export interface RunOptions extends JobOptions {
+  /** Names the job's directory. The default is the job's name. */
+  jobId?: string
+  /** Starts from the beginning, whatever an earlier run left. */
+  fresh?: boolean
+  /** Settings by Flink key. */
+  config?: Readonly<Record<string, string>>
+  onEvent?: (event: JobEvent) => void
+}
+
+export type JobEvent =
+  | { readonly kind: 'started'; readonly jobId: string; readonly settings: Settings }
+  | { readonly kind: 'resumed'; readonly checkpointId: number; readonly path: string; readonly codeChanged: boolean }
+  | { readonly kind: 'checkpointed'; readonly checkpointId: number }
+  | { readonly kind: 'restarting'; readonly error: StreamError; readonly delayMs: number }
+  | { readonly kind: 'notice'; readonly message: string }
+
+export type JobState = 'starting' | 'running' | 'restarting' | 'stopping' | JobSummary['outcome'] | 'failed'
+
+export interface SourceStatus {
+  readonly id: string
+  /** Since the run began, over all resumes. */
+  readonly records: number
+  /** From 0 to 1. Absent for endless input. */
+  readonly shareDone?: number
+  /** Absent until there is one. */
+  readonly watermark?: number
+  /** The split that holds the watermark back. */
+  readonly heldBy?: string
+}
+
+/** Steps that run as direct calls, summed over their subtasks. */
+export interface ChainStatus {
+  readonly steps: readonly string[]
+  readonly recordsIn: number
+  /** Shares of recent time, from 0 to 1: working or waiting for its own sink, and waiting for the next chain. */
+  readonly busy: number
+  readonly backpressured: number
+}
+
+export interface LateRecords {
+  readonly operator: string
+  readonly count: number
+  /** Where they are kept, if the job does not take `.late`. */
+  readonly keptIn?: string
+}
+
+export interface JobStatus {
+  readonly state: JobState
+  /** Records that this process has read. */
+  readonly recordsRead: number
+  readonly sources: readonly SourceStatus[]
+  readonly chains: readonly ChainStatus[]
+  /** The steps of the chain that holds the others back, if one does. */
+  readonly bottleneck?: string
+  readonly sinks: readonly { readonly id: string; readonly records: number }[]
+  /** Only operators that have had any. */
+  readonly late: readonly LateRecords[]
+  readonly rejected: number
+  readonly restarts: number
+  readonly checkpoints: CheckpointStatistics
+}
+
+export interface JobSummary extends Omit<JobStatus, 'state'> {
+  readonly jobId: string
+  /** `already-finished`: an earlier run finished and committed its output, so nothing was read. */
+  readonly outcome: 'finished' | 'already-finished' | 'suspended' | 'stopped' | 'canceled'
+  /** From the first record to the end, the last checkpoint included. */
+  readonly durationMs: number
+}
+
+export interface JobHandle {
+  /** Rejects with a `StreamError` if the job fails for good. */
+  readonly finished: Promise<JobSummary>
+  status(): JobStatus
+  /** Takes a checkpoint now, and resolves to its path. */
+  checkpoint(): Promise<string>
+  /** Takes a last checkpoint, commits its output and ends. The next run resumes from there. */
+  suspend(): Promise<JobSummary>
+  /** Ends at once, with no checkpoint. */
+  cancel(): Promise<JobSummary>
+}

@@ -1,0 +1,72 @@
+/** An immutable stored file. Its path is relative to the job's directory, or to the savepoint's. */
+export interface FileRef {
+  readonly path: string
+  readonly sizeBytes: number
+  readonly crc32: number
+}
+
+/** A stretch of a file. The small blocks of one worker and checkpoint share a file. */
+export interface BlockRef {
+  readonly file: FileRef
+  readonly offset: number
+  readonly length: number
+}
+
+/** Key hashes from `from`, up to but not including `to`. */
+export interface HashRange {
+  readonly from: number
+  readonly to: number
+}
+
+/** One subtask's keyed state for one operator. */
+export interface KeyedSnapshot {
+  /** Rows outside it, should the files hold any, are not part of the snapshot. */
+  readonly range: HashRange
+  /** Oldest first: a later segment's row replaces an earlier one's. */
+  readonly segments: readonly BlockRef[]
+}
+
+export interface SubtaskSnapshot {
+  /** Encoded state that has no key: source positions, watermarks, operator lists, a sink's staged output. */
+  readonly local: Uint8Array | BlockRef
+  readonly keyed?: KeyedSnapshot
+}
+
+/** What a restore compares with the job, to tell whether the stored state fits it. */
+export interface OperatorDescription {
+  readonly id: string
+  readonly kind: 'source' | 'sink' | 'process' | 'keyed-process' | 'reduce' | 'aggregate' | 'window'
+  /** What gives the state its meaning: where a source points, or a window's kind and size. */
+  readonly identity: string
+  readonly states: readonly { readonly name: string; readonly kind: string; readonly version: number }[]
+}
+
+export interface OperatorSnapshot extends OperatorDescription {
+  /** By subtask index. */
+  readonly subtasks: readonly SubtaskSnapshot[]
+}
+
+/** The run that a checkpoint belongs to. */
+export interface RunDescription {
+  readonly jobId: string
+  readonly jobName: string
+  readonly runId: string
+  readonly earlierRunIds: readonly string[]
+  /** Changes when the job's code does. Absent for a job that was passed as a value. */
+  readonly codeHash?: string
+  /** Identifies the snapshot that the run was started from, so that the same `-s` again resumes. */
+  readonly origin?: string
+}
+
+export type RunOutcome = 'running' | 'finished' | 'drained'
+
+/** The content of `_metadata`. */
+export interface CheckpointMetadata {
+  readonly run: RunDescription
+  readonly epoch: number
+  readonly checkpointId: number
+  /** When it was triggered. */
+  readonly timestamp: number
+  readonly outcome: RunOutcome
+  readonly operators: readonly OperatorSnapshot[]
+}
