@@ -1,0 +1,126 @@
+import { availableParallelism, tmpdir, totalmem } from 'node:os'
+import { isAbsolute, resolve } from 'node:path'
+import { StreamError } from '../core/errors.js'
+import type { CheckpointSettings, RestartSettings, Settings } from '../core/settings.js'
+import type { Choices } from './catalog.js'
+import type { JobOptions } from './options.js'
+import { type FlinkKeys, readFlinkKeys } from './read-flink-keys.js'
+import { readOptions } from './read-options.js'
+
+/** `options` holds settings only: any other field is refused as a misspelling. */
+export type SettingsLayer = { readonly options: JobOptions } | { readonly flinkKeys: FlinkKeys }
+
+export interface ResolvedSettings {
+  readonly settings: Settings
+  /** Flink keys that were given and have no effect, each once. */
+  readonly ignoredKeys: string[]
+}
+
+const MAX_DEFAULT_PARALLELISM = 8
+const STATE_SHARE_OF_MEMORY = 0.4
+
+function defaultStateMemory(): number {
+  const containerBytes = process.constrainedMemory() || Number.POSITIVE_INFINITY
+  return Math.floor(Math.min(containerBytes, totalmem()) * STATE_SHARE_OF_MEMORY)
+}
+
+function checkpointSettings(chosen: Choices): CheckpointSettings {
+  return {
+    enabled: chosen.checkpointsEnabled ?? true,
+    dir: chosen['checkpoints.dir'] ?? resolve('.weirflow'),
+    intervalMs: chosen['checkpoints.interval'] ?? 1000,
+    mode: chosen['checkpoints.mode'] ?? 'exactly-once',
+    minPauseMs: chosen['checkpoints.minPause'] ?? 0,
+    timeoutMs: chosen['checkpoints.timeout'] ?? 600_000,
+    maxConcurrent: chosen['checkpoints.maxConcurrent'] ?? 1,
+    tolerableFailures: chosen['checkpoints.tolerableFailures'] ?? 0,
+    retained: chosen['checkpoints.retained'] ?? 1,
+    onCancel: chosen['checkpoints.onCancel'] ?? 'retain',
+    incremental: chosen['checkpoints.incremental'] ?? true,
+  }
+}
+
+function exponentialDelay(chosen: Choices): RestartSettings {
+  const givenMaxMs = chosen['restart.exponential-delay.maxDelay']
+  const initialDelayMs = chosen['restart.exponential-delay.initialDelay'] ?? Math.min(1000, givenMaxMs ?? 1000)
+  const maxDelayMs = givenMaxMs ?? Math.max(60_000, initialDelayMs)
+  if (initialDelayMs > maxDelayMs) {
+    throw new StreamError(
+      'invalid-job',
+      `The first restart delay (${initialDelayMs} ms) is longer than the longest (${maxDelayMs} ms). ` +
+        'Lower restart.initialDelay (initial-backoff), or raise restart.maxDelay (max-backoff).',
+    )
+  }
+  return {
+    type: 'exponential-delay',
+    initialDelayMs,
+    maxDelayMs,
+    multiplier: chosen['restart.exponential-delay.multiplier'] ?? 1.5,
+    jitter: chosen['restart.exponential-delay.jitter'] ?? 0.1,
+    resetAfterMs: chosen['restart.exponential-delay.resetAfter'] ?? 3_600_000,
+    attempts: chosen['restart.exponential-delay.attempts'] ?? 2 ** 31 - 1,
+  }
+}
+
+function restartSettings(type: RestartSettings['type'], chosen: Choices): RestartSettings {
+  switch (type) {
+    case 'none':
+      return { type }
+    case 'fixed-delay':
+      return {
+        type,
+        attempts: chosen['restart.fixed-delay.attempts'] ?? 1,
+        delayMs: chosen['restart.fixed-delay.delay'] ?? 1000,
+      }
+    case 'failure-rate':
+      return {
+        type,
+        maxFailures: chosen['restart.failure-rate.maxFailures'] ?? 1,
+        intervalMs: chosen['restart.failure-rate.interval'] ?? 60_000,
+        delayMs: chosen['restart.failure-rate.delay'] ?? 1000,
+      }
+    case 'exponential-delay':
+      return exponentialDelay(chosen)
+  }
+}
+
+function keysOfOtherStrategies(layers: readonly SettingsLayer[], type: RestartSettings['type']): string[] {
+  return layers
+    .flatMap((layer) => ('flinkKeys' in layer ? Object.keys(layer.flinkKeys) : []))
+    .filter((key) => (/^restart-strategy\.([^.]+)\./.exec(key)?.[1] ?? type) !== type)
+}
+
+/** Later layers beat earlier ones, setting by setting. Relative folders are taken from the working directory. */
+export function resolveSettings(
+  layers: readonly SettingsLayer[],
+  defaults: { readonly parallelism?: number } = {},
+): ResolvedSettings {
+  const chosen: Choices = {}
+  const ignored: string[] = []
+  for (const layer of layers) {
+    const { choices, ignoredKeys } =
+      'options' in layer
+        ? { choices: readOptions(layer.options), ignoredKeys: [] }
+        : readFlinkKeys(layer.flinkKeys, chosen)
+    Object.assign(chosen, choices)
+    ignored.push(...ignoredKeys)
+  }
+
+  const checkpoints = checkpointSettings(chosen)
+  const restartType = chosen['restart.type'] ?? (checkpoints.enabled ? 'exponential-delay' : 'none')
+  const checkpointsAreLocal = checkpoints.enabled && isAbsolute(checkpoints.dir)
+  const settings: Settings = {
+    parallelism:
+      chosen.parallelism ?? defaults.parallelism ?? Math.min(availableParallelism(), MAX_DEFAULT_PARALLELISM),
+    checkpoints,
+    savepoints: { dir: chosen['savepoints.dir'] ?? resolve('savepoints') },
+    state: {
+      backend: chosen['state.backend'] ?? 'hashmap',
+      memoryBytes: chosen['state.memory'] ?? defaultStateMemory(),
+      localDir: chosen['state.localDir'] ?? (checkpointsAreLocal ? checkpoints.dir : tmpdir()),
+    },
+    restart: restartSettings(restartType, chosen),
+    restartChosen: chosen['restart.type'] !== undefined,
+  }
+  return { settings, ignoredKeys: [...new Set([...ignored, ...keysOfOtherStrategies(layers, restartType)])] }
+}
