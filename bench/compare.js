@@ -1,0 +1,87 @@
+// Runs workloads of WORKLOADS.md on Weirflow and on Flink in turn, checks that they agree, and prints the ratios.
+import { spawnSync } from 'node:child_process'
+import { availableParallelism, cpus, machine, totalmem, type } from 'node:os'
+import { fileURLToPath } from 'node:url'
+import { Command } from 'commander'
+import { compareRuns, tableOf } from './comparison.js'
+import { integerFrom, sizeOf, WORKLOADS, withSizeOptions, withStateOptions, workloadArgument } from './workloads.js'
+
+/** @typedef {import('./workloads.js').Report} Report */
+
+const command = withStateOptions(withSizeOptions(new Command('npm run bench --')))
+  .description('With no workload named, runs those with heap state. The size of startup is fixed.')
+  .addArgument(workloadArgument('[workloads...]'))
+  .option('--runs <n>', 'runs of each engine; the figures are their medians', integerFrom(1), 1)
+  .option('--json', 'print the figures and every run as JSON')
+  .parse()
+const { runs: runCount, json, backend, snapshot, ...asked } = command.opts()
+
+/** @param {string} path */
+const beside = (path) => fileURLToPath(new URL(path, import.meta.url))
+
+/** @param {Record<string, string | number | undefined>} options */
+const flags = (options) =>
+  Object.entries(options).flatMap(([name, value]) => (value === undefined ? [] : [`--${name}`, String(value)]))
+
+/**
+ * @param {string} program
+ * @param {string[]} args
+ * @returns {Report}
+ */
+function reportOf(program, args) {
+  const { error, status, signal, stdout } = spawnSync(program, args, { stdio: ['ignore', 'pipe', 'inherit'] })
+  if (status !== 0)
+    throw new Error(`${program} ${args.join(' ')} failed: ${error?.message ?? signal ?? `exit ${status}`}.`)
+  const report = JSON.parse(stdout.toString())
+  console.error(`${report.workload} on ${report.engine}: ${report.processSeconds} s, digest ${report.digest}`)
+  return report
+}
+
+/** @param {string} workload */
+function compare(workload) {
+  const { measure, onDisk } = WORKLOADS[workload]
+  const { events, keys, seed } = sizeOf(workload, measure === 'startup' ? { seed: asked.seed } : asked)
+  const shared = [workload, ...flags({ events: measure === 'big-state' ? undefined : events, keys, seed })]
+  const flinkFlags = flags({ serializers: 'handwritten', snapshot: onDisk ? snapshot : undefined })
+  /** @type {{ weirflow: Report[], flink: Report[] }} */
+  const runs = { weirflow: [], flink: [] }
+  for (let round = 0; round < runCount; round++) {
+    runs.weirflow.push(
+      reportOf(process.execPath, [beside('weirflow/run.js'), ...shared, ...flags({ backend, snapshot })]),
+    )
+    runs.flink.push(reportOf('bash', [beside('flink/run'), ...shared, ...flinkFlags]))
+  }
+  return compareRuns(workload, runs)
+}
+
+function describeMachine() {
+  const java = /version "(.+?)"/.exec(String(spawnSync('java', ['-version']).stderr))?.[1]
+  return {
+    processor: cpus()[0]?.model.trim(),
+    cores: availableParallelism(),
+    memoryGib: Math.round(totalmem() / 2 ** 30),
+    system: `${type()} ${machine()}`,
+    node: process.versions.node,
+    java,
+  }
+}
+
+try {
+  const onHeap = Object.keys(WORKLOADS).filter((workload) => !WORKLOADS[workload].onDisk)
+  const comparisons = (command.args.length > 0 ? command.args : onHeap).map(compare)
+  const host = describeMachine()
+  if (json) {
+    console.log(JSON.stringify({ machine: host, comparisons }))
+  } else {
+    const { processor, cores, memoryGib, system, node, java } = host
+    const [{ weirflow, flink }] = comparisons.map(({ runs }) => runs)
+    console.log(`\n${tableOf(comparisons)}\n`)
+    console.log(
+      `Digests and rows are equal. ${runCount === 1 ? 'One run' : `Medians of ${runCount} runs`} of each engine.`,
+    )
+    console.log(`${weirflow[0].engine} on Node ${node}; ${flink[0].engine} on Java ${java}.`)
+    console.log(`${processor}, ${cores} cores, ${memoryGib} GiB, ${system}.`)
+  }
+} catch (error) {
+  command.error(`error: ${error instanceof Error ? error.message : error}`)
+}

@@ -1,0 +1,40 @@
+package peer;
+
+import java.util.Locale;
+
+/** The workloads, with their default sizes. */
+enum Workload {
+    WINDOW_AGG(100_000_000, 10_000, false),
+    KEYED_HEAP(60_000_000, 1_000_000, false),
+    KEYED_HEAP_STRINGS(60_000_000, 1_000_000, false),
+    KEYED_HEAP_CHAIN(60_000_000, 1_000_000, false),
+    KEYED_ROCKSDB_HOT(12_000_000, 1_000_000, true),
+    KEYED_ROCKSDB_COLD(8_000_000, 10_000_000, true),
+    SESSION(3_000_000, 100_000, true),
+    BIG_STATE(0, 2_500_000, true),
+    STARTUP(1_000, 10_000, false);
+
+    final int events;
+    final int keys;
+    final boolean rocksDb;
+
+    Workload(int events, int keys, boolean rocksDb) {
+        this.events = events;
+        this.keys = keys;
+        this.rocksDb = rocksDb;
+    }
+
+    static Workload named(String name) {
+        for (Workload workload : values()) {
+            if (workload.toString().equals(name)) {
+                return workload;
+            }
+        }
+        throw new IllegalArgumentException("unknown workload: " + name);
+    }
+
+    @Override
+    public String toString() {
+        return name().toLowerCase(Locale.ROOT).replace('_', '-');
+    }
+}
