@@ -1,0 +1,106 @@
+import { constants } from 'node:fs'
+import { copyFile, type FileHandle, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
+import { codeOf, messageOf, StreamError } from '../../../core/errors.js'
+
+/** A new file, written from front to back. */
+export interface Appender {
+  append(chunks: readonly Uint8Array[]): Promise<void>
+  /** Makes what was appended durable. May overlap later appends. */
+  sync(): Promise<void>
+  close(): Promise<void>
+}
+
+/** All the file access that `writeFiles` needs, inside one folder. Failures are `StreamError`s. */
+export interface Folder {
+  readonly path: string
+  /** The names in the folder; none if it is absent. */
+  list(): Promise<string[]>
+  sizeOf(name: string): Promise<number | undefined>
+  /** Makes the folder too. Fails if the name is taken. */
+  create(name: string): Promise<Appender>
+  /** Makes an empty file, unless the name is taken. */
+  touch(name: string): Promise<void>
+  /** Makes a durable new file from the start of another. */
+  copyStart(from: string, to: string, sizeBytes: number): Promise<void>
+  /** Atomic. Does nothing if `from` is absent. */
+  rename(from: string, to: string): Promise<void>
+  /** Removing an absent file succeeds. */
+  remove(name: string): Promise<void>
+  /** Makes the folder's names durable. */
+  sync(): Promise<void>
+}
+
+/** `path` is absolute. */
+export function localFolder(path: string): Folder {
+  const at = (name: string): string => join(path, name)
+  const explained = <T>(work: Promise<T>): Promise<T> => work.catch((error) => Promise.reject(explain(error, path)))
+  const create = async (name: string): Promise<Appender> => {
+    const handle = await unlessAbsent(open(at(name), 'wx')).then((opened) => opened ?? createWithFolder(at(name)))
+    return {
+      append: (chunks) => explained(writeAll(handle, chunks)),
+      sync: () => explained(handle.datasync()),
+      close: () => explained(handle.close()),
+    }
+  }
+  return {
+    path,
+    list: async () => (await explained(unlessAbsent(readdir(path)))) ?? [],
+    sizeOf: async (name) => (await explained(unlessAbsent(stat(at(name)))))?.size,
+    create: (name) => explained(create(name)),
+    touch: (name) => explained(withFile(at(name), 'a', async () => {})),
+    copyStart: (from, to, sizeBytes) => explained(copyStart(at(from), at(to), sizeBytes)),
+    rename: (from, to) => explained(unlessAbsent(rename(at(from), at(to)))),
+    remove: (name) => explained(rm(at(name), { force: true })),
+    sync: () => explained(syncFolder(path)),
+  }
+}
+
+async function createWithFolder(file: string): Promise<FileHandle> {
+  const folder = dirname(file)
+  const firstMade = (await mkdir(folder, { recursive: true })) ?? folder
+  for (let made = folder; made.length >= firstMade.length; made = dirname(made)) await syncFolder(dirname(made))
+  return open(file, 'wx')
+}
+
+async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[]): Promise<void> {
+  const { bytesWritten } = await handle.writev(chunks)
+  const sizeBytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
+  // A disk that fills up takes a part without complaint. Writing the rest brings the error out.
+  if (bytesWritten < sizeBytes) await handle.writeFile(Buffer.concat(chunks).subarray(bytesWritten))
+}
+
+async function copyStart(from: string, to: string, sizeBytes: number): Promise<void> {
+  await copyFile(from, to, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE)
+  await withFile(to, 'r+', async (handle) => {
+    await handle.truncate(sizeBytes)
+    await handle.datasync()
+  })
+}
+
+async function syncFolder(path: string): Promise<void> {
+  // Windows cannot open a folder to sync it.
+  if (process.platform !== 'win32') await withFile(path, 'r', (handle) => handle.sync())
+}
+
+async function withFile(path: string, flags: string, use: (handle: FileHandle) => Promise<void>): Promise<void> {
+  const handle = await open(path, flags)
+  await use(handle).finally(() => handle.close())
+}
+
+function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error) => (codeOf(error) === 'ENOENT' ? undefined : Promise.reject(error)))
+}
+
+/** Failures that no amount of waiting cures. */
+const BAD_PATH_CODES = new Set(['ENOTDIR', 'EACCES', 'ENAMETOOLONG', 'ELOOP'])
+
+function explain(cause: unknown, path: string): StreamError {
+  const code = codeOf(cause) ?? ''
+  const failure = `Cannot write files in ${path}: ${messageOf(cause)}.`
+  if (BAD_PATH_CODES.has(code)) {
+    return new StreamError('invalid-job', `${failure} Give writeFiles a folder that this user can write to.`, { cause })
+  }
+  const remedy = code === 'ENOSPC' || code === 'EDQUOT' ? 'Free some space' : 'Check the disk'
+  return new StreamError('outage', `${failure} ${remedy}; the job goes on from its last checkpoint.`, { cause })
+}
