@@ -32,11 +32,12 @@ const FOREIGN_FAMILIES: readonly string[] = [
   ...under('state.backend', 'changelog forst latency-track rocksdb'),
   ...under('state', 'changelog latency-track size-track storage'),
   ...`$internal akka blob classloader cleanup-strategy client cluster compiler containerized dstl env events
-      external-resource external-resources flink fs gs heartbeat high-availability historyserver internal job
-      job-event job-result-store jmx jobmanager jobstore kubernetes mesos metrics pekko pipeline presto process python
-      query queryable-state recovery resourcemanager rest restart-backoff s3 s3a scheduler-mode security
-      shuffle-service-factory sink slot slotmanager slow-task-detector sql-client sql-gateway table task taskmanager
-      traces web yarn zookeeper`.split(/\s+/),
+      external-resource external-resources flink fs gs heartbeat high-availability historyserver internal jmx job
+      job-event job-manager job-result-store jobmanager jobstore kubernetes library-cache-manager local mesos
+      metrics minicluster pekko pipeline plugin presto process python query queryable-state recovery
+      resourcemanager rest s3 s3a scheduler-mode security shuffle-service-factory sink slot slotmanager
+      slow-task-detector source sql-client sql-gateway table task taskmanager timerservice traces user.artifacts
+      web yarn zookeeper`.split(/\s+/),
 ]
 
 export function inForeignFamily(key: string): boolean {
