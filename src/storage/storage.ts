@@ -15,12 +15,15 @@ export interface Storage {
   locate(path: string): string
   /** Writes a file whose name is never used again. A crash may leave a part of it. */
   write(path: string, chunks: readonly Uint8Array[]): Promise<void>
-  /** Writes the whole file or nothing, and only if it is absent. Resolves to whether this call made it. */
+  /**
+   * Writes the whole file or nothing, and only if it is absent. Resolves to whether this call made it.
+   * A crash may leave a draft beside it, named `<path>.<anything>.tmp`.
+   */
   create(path: string, bytes: Uint8Array): Promise<boolean>
   /** Resolves to `undefined` if there is no such file. */
   read(path: string): Promise<Uint8Array | undefined>
-  /** Every file under a folder, at any depth. */
-  list(folder: string): Promise<StoredFile[]>
+  /** Every file under a folder, at any depth. With a `prefix`, only the folder's entries that begin so are visited. */
+  list(folder: string, prefix?: string): Promise<StoredFile[]>
   /** Deleting an absent file succeeds. */
   delete(path: string): Promise<void>
 }

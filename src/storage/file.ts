@@ -1,0 +1,149 @@
+import { type FileHandle, link, mkdir, open, readdir, readFile, rmdir, stat, unlink } from 'node:fs/promises'
+import { basename, dirname, join, resolve } from 'node:path'
+import { codeOf, messageOf, StreamError } from '../core/errors.js'
+import { checkStoragePath } from './paths.js'
+import type { Storage, StoredFile } from './storage.js'
+
+/** Other folders stay when empty: removing one would race with the workers that write into it. */
+const SINGLE_USE_FOLDER = /^chk-\d+$/
+
+/** Files in a directory of a local or mounted file system. */
+export class FileStorage implements Storage {
+  private readonly root: string
+
+  constructor(root: string) {
+    this.root = resolve(root)
+  }
+
+  locate(path: string): string {
+    return path === '' ? this.root : this.fileAt(path)
+  }
+
+  async write(path: string, chunks: readonly Uint8Array[]): Promise<void> {
+    const file = this.fileAt(path)
+    await orOutage('write', file, async () => syncFolders(await writeNewFile(file, chunks)))
+  }
+
+  async create(path: string, bytes: Uint8Array): Promise<boolean> {
+    const file = this.fileAt(path)
+    return orOutage('write', file, async () => {
+      const draft = `${file}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`
+      const changedFolders = await writeNewFile(draft, [bytes])
+      try {
+        // Unlike a rename, a link never replaces a file.
+        await link(draft, file)
+      } catch (error) {
+        if (codeOf(error) === 'EEXIST') return false
+        throw error
+      } finally {
+        await unlink(draft).catch(() => {})
+      }
+      await syncFolders(changedFolders)
+      return true
+    })
+  }
+
+  async read(path: string): Promise<Uint8Array | undefined> {
+    const file = this.fileAt(path)
+    return orOutage('read', file, () => unlessAbsent(readFile(file)))
+  }
+
+  async list(folder: string, prefix = ''): Promise<StoredFile[]> {
+    const found: StoredFile[] = []
+    await orOutage('list', this.locate(folder), () => this.collect(folder, prefix, found))
+    return found
+  }
+
+  async delete(path: string): Promise<void> {
+    const file = this.fileAt(path)
+    await orOutage('delete', file, () => unlessAbsent(unlink(file)))
+    const folder = dirname(file)
+    // This fails, as it should, while the folder holds another file.
+    if (folder !== this.root && SINGLE_USE_FOLDER.test(basename(folder))) await rmdir(folder).catch(() => {})
+  }
+
+  private fileAt(path: string): string {
+    return join(this.root, checkStoragePath(path, this.root))
+  }
+
+  private async collect(folder: string, prefix: string, found: StoredFile[]): Promise<void> {
+    const location = join(this.root, folder)
+    const seen = new Set<string>()
+    // A file that vanishes may have a successor that the first look missed. A listing must show one of the two.
+    for (let vanished = true; vanished; ) {
+      vanished = false
+      const names = (await unlessAbsent(readdir(location))) ?? []
+      const visits = names
+        .filter((name) => name.startsWith(prefix) && !seen.has(name))
+        .map(async (name) => {
+          seen.add(name)
+          const path = folder === '' ? name : `${folder}/${name}`
+          const entry = await unlessAbsent(stat(join(location, name)))
+          if (!entry) vanished = true
+          else if (entry.isDirectory()) await this.collect(path, '', found)
+          else found.push({ path, sizeBytes: entry.size, modifiedAt: entry.mtimeMs })
+        })
+      await Promise.all(visits)
+    }
+  }
+}
+
+/** Writes and syncs the data, and resolves to the folders that have a new entry. */
+async function writeNewFile(file: string, chunks: readonly Uint8Array[]): Promise<string[]> {
+  let folder = dirname(file)
+  const changedFolders = [folder]
+  const firstMade = await mkdir(folder, { recursive: true })
+  while (firstMade !== undefined && folder.length >= firstMade.length) {
+    folder = dirname(folder)
+    changedFolders.push(folder)
+  }
+  const handle = await open(file, 'wx')
+  try {
+    await writeAll(handle, chunks)
+    await handle.datasync()
+  } catch (error) {
+    // On a full disk, the part that was written would take the room that the next try needs.
+    await unlink(file).catch(() => {})
+    throw error
+  } finally {
+    await handle.close()
+  }
+  return changedFolders
+}
+
+async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[]): Promise<void> {
+  const sizeBytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
+  if (sizeBytes === 0) return
+  const { bytesWritten } = await handle.writev(chunks)
+  // A disk that fills midway gives a short write and no error. Writing the rest brings the error out.
+  if (bytesWritten < sizeBytes) await handle.writeFile(Buffer.concat(chunks).subarray(bytesWritten))
+}
+
+async function syncFolders(folders: readonly string[]): Promise<void> {
+  // Windows cannot sync a directory.
+  if (process.platform === 'win32') return
+  const syncs = folders.map(async (folder) => {
+    const handle = await open(folder, 'r')
+    await handle.sync().finally(() => handle.close())
+  })
+  await Promise.all(syncs)
+}
+
+async function unlessAbsent<T>(operation: Promise<T>): Promise<T | undefined> {
+  try {
+    return await operation
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined
+    throw error
+  }
+}
+
+async function orOutage<T>(verb: string, location: string, operation: () => Promise<T>): Promise<T> {
+  try {
+    return await operation()
+  } catch (cause) {
+    const isFull = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '')
+    const remedy = isFull ? 'Make room on that disk' : 'Check the path, its permissions and the disk'
+    throw new StreamError('outage', `Could not ${verb} ${location} (${messageOf(cause)}). ${remedy}.`, { cause })
+  }
+}

@@ -1,0 +1,39 @@
+import { isAbsolute, join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { messageOf, StreamError } from '../core/errors.js'
+import { FileStorage } from './file.js'
+import { MemoryStorage } from './memory.js'
+import { checkStoragePath } from './paths.js'
+import type { Storage } from './storage.js'
+
+/** `location` is an absolute path, a `file:` URL, or `memory:…`, which gives a new, empty store at each call. */
+export function openStorage(location: string): Storage {
+  const path = localPathOf(location)
+  if (path !== undefined) return new FileStorage(path)
+  const scheme = /^[a-z][a-z\d+.-]*:/i.exec(location)?.[0].toLowerCase()
+  if (scheme === 'memory:') return new MemoryStorage(location)
+  // The rest of a URL is left out, since it may hold a password.
+  const cause = scheme ? `There is no storage for "${scheme}" locations` : `"${location}" is not an absolute path`
+  throw new StreamError('invalid-job', `${cause}. Give an absolute path, a file: URL, or memory:.`)
+}
+
+/** A place inside `location`. Each name stays text, and none can lead outside. */
+export function joinLocation(location: string, ...names: string[]): string {
+  const path = localPathOf(location)
+  for (const name of names) checkStoragePath(name, path ?? 'the storage directory')
+  return path === undefined ? [location.replace(/\/$/, ''), ...names].join('/') : join(path, ...names)
+}
+
+function localPathOf(location: string): string | undefined {
+  if (isAbsolute(location)) return location
+  if (!/^file:/i.test(location)) return undefined
+  try {
+    return fileURLToPath(location)
+  } catch (cause) {
+    throw new StreamError(
+      'invalid-job',
+      `"${location}" is not a usable file: URL (${messageOf(cause)}). Write it as file:///absolute/path.`,
+      { cause },
+    )
+  }
+}
