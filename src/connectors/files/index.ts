@@ -1,0 +1,2 @@
+export type { ReadFilesOptions } from './read/options.js'
+export { readFiles } from './read/read-files.js'

@@ -1,0 +1,82 @@
+import { type Dialect, FieldScanner, wholeRowsLength } from './csv-fields.js'
+import { BadRow, BLANK, type Newline, type Syntax } from './syntax.js'
+
+export interface Table {
+  readonly dialect: Dialect
+  /** The header's fields, or nothing if the file has none. */
+  readonly header: readonly string[]
+  /** How many fields a row has. */
+  readonly width: number
+  /** Each property of a record, and the field that it takes. */
+  readonly columns: readonly (readonly [name: string, index: number])[]
+}
+
+type RecordMaker = (fields: readonly string[]) => Record<string, string>
+
+const MAX_MAKERS = 256
+/** Shared by all files with the same header, so that a folder of small files runs optimised code too. */
+const makers = new Map<string, RecordMaker>()
+
+/** An object literal gives every record the same shape in one step. Names enter the code only as JSON strings. */
+function recordMaker(columns: Table['columns']): RecordMaker {
+  // Unless it is computed, the key __proto__ sets the prototype.
+  const keyOf = (name: string): string => (name === '__proto__' ? '["__proto__"]' : JSON.stringify(name))
+  const body = `return {${columns.map(([name, index]) => `${keyOf(name)}: fields[${index}]`).join(', ')}}`
+  const maker = makers.get(body) ?? (new Function('fields', body) as RecordMaker)
+  if (makers.size < MAX_MAKERS) makers.set(body, maker)
+  return maker
+}
+
+export class CsvSyntax extends FieldScanner implements Syntax {
+  readonly newline: Newline
+  readonly multiline: boolean
+  private readonly toRecord: RecordMaker
+
+  constructor(private readonly table: Table) {
+    super(table.dialect)
+    this.newline = table.dialect.newline
+    this.multiline = table.dialect.quotes
+    this.toRecord = recordMaker(table.columns)
+  }
+
+  wholeRowsLength(bytes: Buffer): number {
+    return wholeRowsLength(bytes, this.dialect)
+  }
+
+  parse(): unknown {
+    const start = this.next
+    const fault = this.scan()
+    if (fault) return fault
+    if (this.isBlank(start)) return BLANK
+    if (this.count !== this.table.width && !this.hasOnlyEmptyExtras()) return this.wrongWidth()
+    return this.repeatsHeader() ? BLANK : this.toRecord(this.fields)
+  }
+
+  private hasOnlyEmptyExtras(): boolean {
+    for (let index = this.table.width; index < this.count; index++) if (this.fields[index] !== '') return false
+    return this.count > this.table.width
+  }
+
+  /** Files joined end to end repeat their header. In a single column, it could as well be a value. */
+  private repeatsHeader(): boolean {
+    const { header } = this.table
+    return (
+      header.length > 1 &&
+      this.fields[1] === header[1] &&
+      header.every((name, at) => at < 1 || name === this.fields[at]) &&
+      this.fields[0].trim() === header[0].trim()
+    )
+  }
+
+  private wrongWidth(): BadRow {
+    const { width, header, dialect } = this.table
+    const remedy =
+      this.count > width
+        ? `Put quotes around a field that contains ${JSON.stringify(dialect.delimiter)}; if a title stands above the header, give readFiles skipLines.`
+        : 'Give every column a field, even an empty one.'
+    const fields = this.count === 1 ? '1 field' : `${this.count} fields`
+    return new BadRow(
+      `The row has ${fields}, but ${header.length > 0 ? 'the header' : 'columns'} names ${width}. ${remedy}`,
+    )
+  }
+}
