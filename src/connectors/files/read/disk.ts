@@ -8,7 +8,7 @@ export interface FileInfo {
   readonly kind: 'file' | 'folder' | 'other'
   readonly sizeBytes: number
   /** Stays the same through a rename, and changes in a copy. */
-  readonly inode: number
+  readonly inode: string
   readonly writtenAtMs: number
   /** The last write or rename. */
   readonly touchedAtMs: number
@@ -29,7 +29,7 @@ function toInfo(stats: Stats): FileInfo {
   return {
     kind: stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'other',
     sizeBytes: stats.size,
-    inode: stats.ino,
+    inode: `${stats.dev}:${stats.ino}`,
     writtenAtMs: stats.mtimeMs,
     touchedAtMs: stats.ctimeMs,
     deleted: stats.nlink === 0,

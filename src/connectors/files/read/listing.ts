@@ -30,7 +30,7 @@ export function filesAt(paths: readonly string[]): ListedFile[] {
 }
 
 /** `ancestors` holds the inodes of the folders above, so that a link back up ends the descent. */
-function filesUnder(folder: string, ancestors: readonly number[]): ListedFile[] {
+function filesUnder(folder: string, ancestors: readonly string[]): ListedFile[] {
   return entriesOf(folder).flatMap((path) => {
     const info = isHidden(posix.basename(path)) ? undefined : infoOf(path)
     if (info?.kind === 'file') return [{ path, info }]

@@ -57,7 +57,8 @@ export class RowCursor<T> {
   private verdict: unknown
 
   constructor(
-    private readonly path: string,
+    /** The name for messages, which a rotation changes. */
+    public path: string,
     private readonly file: OpenFile,
     private readonly layout: Layout,
     private readonly range: RowRange,
