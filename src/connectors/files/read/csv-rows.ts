@@ -60,12 +60,8 @@ export class CsvSyntax extends FieldScanner implements Syntax {
   /** Files joined end to end repeat their header. In a single column, it could as well be a value. */
   private repeatsHeader(): boolean {
     const { header } = this.table
-    return (
-      header.length > 1 &&
-      this.fields[1] === header[1] &&
-      header.every((name, at) => at < 1 || name === this.fields[at]) &&
-      this.fields[0].trim() === header[0].trim()
-    )
+    if (header.length < 2 || this.fields[1] !== header[1]) return false
+    return header.every((name, index) => name.trim() === this.fields[index].trim())
   }
 
   private wrongWidth(): BadRow {

@@ -33,7 +33,7 @@ const SIGNATURES: readonly (readonly [RegExp, string])[] = [
   [/^(?:1f8b|28b52ffd|fd377a585a|425a683.314159|04224d18)/, `The file is compressed. ${UNPACK}`],
   [/^(?:504b0304|d0cf11e0)/, `The file is a zip archive or a spreadsheet, not text. ${EXPORT}`],
   [/^(?:fffe|feff|0000feff|(?:(?!00)..00){2}|(?:00(?!00)..){2})/, `The file is UTF-16 or UTF-32 text. ${SAVE_AS_UTF8}`],
-  [/^(?:..)*?00/, `The file is binary, not text. ${EXPORT}`],
+  [/^(?:..)*?00/, `The file holds NUL bytes, so it is binary or damaged. ${EXPORT}`],
 ]
 
 /** What the top of a file says about the rest. */

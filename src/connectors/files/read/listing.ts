@@ -45,7 +45,10 @@ async function filesMatching(glob: string): Promise<ListedFile[]> {
   const hiddenPatterns = parts.filter((part) => isHidden(part) && /[*?[{]/.test(part))
   const isAskedFor = (name: string): boolean =>
     !isHidden(name) || parts.includes(name) || hiddenPatterns.some((part) => part[0] === name[0])
-  return filesAt((await matchesOf(glob)).filter((path) => path.split('/').every(isAskedFor)))
+  const files = filesAt((await matchesOf(glob)).filter((path) => path.split('/').every(isAskedFor)))
+  // A link to a folder shows its files a second time. The shortest path stands for each.
+  files.sort((a, b) => b.path.length - a.path.length || (a.path < b.path ? 1 : -1))
+  return [...new Map(files.map((file) => [`${file.info.inode} ${posix.basename(file.path)}`, file])).values()]
 }
 
 /** Numbers in names count as numbers: part-2 comes before part-10. */
