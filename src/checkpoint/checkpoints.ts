@@ -20,7 +20,7 @@ export async function openCheckpoints({ storage, settings, clock, fresh }: Check
   const { directory, history } = await JobDirectory.takeOver(storage)
   if (!fresh) {
     if (history.damage) throw history.damage
-    // A crash straight after a commit leaves no receipt, and the restore is about to publish that checkpoint's output.
+    // A crash straight after a commit leaves no receipt, and the job is about to build on that checkpoint.
     const newest = history.checkpoints.at(-1)
     const receipt = newest && receiptPath('committed', newest)
     if (receipt && !history.paths.has(receipt)) await storage.create(receipt, new Uint8Array())
