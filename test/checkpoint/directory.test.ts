@@ -94,6 +94,17 @@ describe('two managers on one directory', () => {
     await expect(oldest.checkpoint()).rejects.toMatchObject({ kind: 'fenced' })
   })
 
+  it('a slow starter also passes successors that never committed', async () => {
+    const storage = new FaultyStorage(disk)
+    const wake = storage.inject({ on: 'create', effect: 'stall' })
+    const slow = openManager(disk, { storage })
+    await settle()
+    for (let runs = 0; runs < 3; runs++) await (await openManager(disk)).close()
+    expect(await pathsIn(disk)).toEqual(['epochs/3'])
+    wake()
+    expect((await slow).checkpoints.epoch).toBe(4)
+  })
+
   it('managers that start together get different epochs, and only the highest commits', async () => {
     const started = await Promise.allSettled([1, 2, 3, 4].map(() => startManager(disk)))
     const managers = started.map(({ value }) => value).sort((a, b) => a.checkpoints.epoch - b.checkpoints.epoch)
@@ -138,6 +149,14 @@ describe('a damaged directory', () => {
       await runAndClose({ retained: 9 })
       await expectExactly(disk, [2, 3, 4])
     })
+  })
+
+  it('notices the removal of a restored _metadata whose writer died before the receipt', async () => {
+    await runAndClose({ retained: 2 })
+    await disk.delete('epochs/1.committed-2')
+    await openManager(disk)
+    await disk.delete('chk-2/_metadata')
+    await expect(openManager(disk)).rejects.toThrow('chk-2/_metadata was committed, but is missing')
   })
 
   it('refuses a checkpoint that was moved under another id', async () => {
