@@ -2,6 +2,9 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
+import { localFolder } from '../../src/connectors/files/write/disk.js'
+
+export const upTo = (count) => Array.from({ length: count }, (_, index) => index)
 
 export function scratch() {
   const root = mkdtempSync(join(tmpdir(), 'write-files-'))
@@ -21,7 +24,23 @@ export const recordsIn = (folder) =>
       .map((line) => JSON.parse(line)),
   )
 
-export function manualClock() {
+/** Real folders, each of whose operations passes through `around(name, work, 'folder' | 'file')`. */
+export function watchedFolder(around) {
+  const watched = (target, kind) => {
+    const operation =
+      (name) =>
+      async (...args) => {
+        const result = await around(name, () => target[name](...args), kind)
+        return name === 'create' ? watched(result, 'file') : result
+      }
+    return Object.fromEntries(
+      Object.keys(target).map((name) => [name, name === 'path' ? target.path : operation(name)]),
+    )
+  }
+  return (path) => watched(localFolder(path), 'folder')
+}
+
+function manualClock() {
   let time = 0
   const timers = new Set<{ at: number; action: () => void }>()
   return {

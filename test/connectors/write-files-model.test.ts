@@ -5,9 +5,9 @@ import { expect, test } from 'vitest'
 import { localFolder } from '../../src/connectors/files/write/disk.js'
 import { fileSink } from '../../src/connectors/files/write/write-files.js'
 import { deferred } from '../../src/core/deferred.js'
-import { recordsIn, scratch, stagedIn, start, visibleIn } from './write-files-harness.js'
+import { recordsIn, scratch, stagedIn, start, upTo, visibleIn, watchedFolder } from './write-files-harness.js'
 
-const SEEDS = Number(process.env.MODEL_SEEDS ?? 40)
+const SEEDS = Number(process.env.MODEL_SEEDS ?? 100)
 
 /** Real files, for a process that can be frozen between any two file operations. One that never wakes was killed. */
 function pausableProcess() {
@@ -15,27 +15,18 @@ function pausableProcess() {
   const woken = deferred()
   const running = new Set<Promise<unknown>>()
   let operationsLeft = Number.POSITIVE_INFINITY
-  const gated = (target) =>
-    Object.fromEntries(
-      Object.entries(target).map(([name, member]) => {
-        if (typeof member !== 'function') return [name, member]
-        const operation = async (...args) => {
-          if (operationsLeft-- <= 0) {
-            frozen.resolve()
-            await woken.promise
-          }
-          // Syncs only matter when the power fails, and would make this test slow.
-          if (name === 'sync') return undefined
-          const work = member(...args)
-          running.add(work)
-          const result = await work.finally(() => running.delete(work))
-          return name === 'create' ? gated(result) : result
-        }
-        return [name, operation]
-      }),
-    )
   return {
-    folderAt: (path) => gated(localFolder(path)),
+    folderAt: watchedFolder(async (name, operation) => {
+      if (operationsLeft-- <= 0) {
+        frozen.resolve()
+        await woken.promise
+      }
+      // Syncs only matter when the power fails, and would make this test slow.
+      if (name === 'sync') return undefined
+      const work = operation()
+      running.add(work)
+      return work.finally(() => running.delete(work))
+    }),
     frozen: frozen.promise,
     freezeAfter(operations) {
       operationsLeft = operations
@@ -56,7 +47,6 @@ async function simulate(seed) {
   mkdirSync(taken)
   const options = { rollSize: [12, 60, '1mb'][below(3)], rollAge: [undefined, 0, 300, '1h'][below(4)] }
   const output = () => [...recordsIn(out), ...recordsIn(taken)].sort((a, b) => a - b)
-  const upTo = (count) => Array.from({ length: count }, (_, index) => index)
 
   let latest = { restored: [], position: 0 }
   let identity = { runId: 'run0', earlierRunIds: [] }
@@ -132,7 +122,4 @@ async function simulate(seed) {
   expect(output()).toEqual(upTo(latest.position + 1))
 }
 
-test.each(Array.from({ length: SEEDS }, (_, seed) => seed))(
-  'each record is committed once through kills, pauses, aborts and rescales (seed %i)',
-  simulate,
-)
+test.each(upTo(SEEDS))('each record is committed once through kills, pauses, aborts and rescales (seed %i)', simulate)

@@ -1,6 +1,7 @@
 import { StreamError } from '../../../core/errors.js'
 import { dateText, kindOf, toJsonLine } from '../../json-line.js'
 import type { LineFormat } from './formats.js'
+import { asciiSet, type LineBuffer } from './line-buffer.js'
 
 /** Each change of header starts a file, so records whose field names are data would flood the folder. */
 const MAX_HEADERS = 100
@@ -9,7 +10,9 @@ const FORMULA = /^(?:[\t\r]|\s*[=+\-@＝＋－＠])/
 const SIGNED_NUMBER = /^[+-](?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i
 // Some spreadsheets split at semicolons and tabs, and some readers trim what is not quoted.
 const NEEDS_QUOTES = /[",;\t\r\n]|^\s|\s$/
-const NEEDS_CARE = new RegExp(`${FORMULA.source}|${NEEDS_QUOTES.source}`)
+const INERT_ANYWHERE = asciiSet(/[^\s",;]/)
+const INERT_AT_START = asciiSet(/[^=+\-@]/)
+const COMMA = 0x2c
 
 export interface CsvOptions {
   readonly columns: readonly string[] | undefined
@@ -27,26 +30,35 @@ export class CsvFormat implements LineFormat {
     if (options.columns) this.setColumns(options.columns)
   }
 
-  line(record: unknown): string {
+  addLine(record: unknown, out: LineBuffer): void {
     const isPlain = typeof record === 'object' && record !== null && record.constructor === Object
     if (!isPlain && kindOf(record) !== 'Object') throw unfit(`is of type ${kindOf(record)}`, 'Map it to an object')
     const fields = record as Record<string, unknown>
-    // An empty line would be skipped by readers.
-    return (this.rowInHeaderOrder(fields) ?? this.rowInAnyOrder(fields)) || '""'
+    const start = out.length
+    if (!this.addInHeaderOrder(fields, out)) {
+      out.length = start
+      this.admitFields(fields)
+      for (const [index, column] of this.columns.entries()) {
+        if (index > 0) out.addByte(COMMA)
+        if (Object.hasOwn(fields, column)) this.addCell(fields[column], out)
+      }
+    }
+    // Readers would skip an empty line.
+    if (out.length === start) out.addText('""')
   }
 
-  private rowInHeaderOrder(record: Record<string, unknown>): string | undefined {
-    let row: string | undefined
+  /** The usual case: the record's fields are the header's, in its order. */
+  private addInHeaderOrder(record: Record<string, unknown>, out: LineBuffer): boolean {
     let index = 0
     for (const field in record) {
-      if (field !== this.columns[index++]) return undefined
-      const cell = this.cell(record[field])
-      row = row === undefined ? cell : `${row},${cell}`
+      if (field !== this.columns[index]) return false
+      if (index++ > 0) out.addByte(COMMA)
+      this.addCell(record[field], out)
     }
-    return index === this.columns.length ? row : undefined
+    return index > 0 && index === this.columns.length
   }
 
-  private rowInAnyOrder(record: Record<string, unknown>): string {
+  private admitFields(record: Record<string, unknown>): void {
     const added = Object.keys(record).filter((field) => !this.known.has(field))
     if (this.options.columns) {
       const lost = added.find((field) => record[field] !== undefined)
@@ -60,7 +72,6 @@ export class CsvFormat implements LineFormat {
       this.setColumns([...this.columns, ...added])
     }
     if (this.columns.length === 0) throw unfit('has no fields to make a header from', 'Give `columns`')
-    return this.columns.map((column) => (Object.hasOwn(record, column) ? this.cell(record[column]) : '')).join(',')
   }
 
   private setColumns(columns: readonly string[]): void {
@@ -70,9 +81,15 @@ export class CsvFormat implements LineFormat {
     this.headerCount++
   }
 
-  private cell(value: unknown): string {
-    if (typeof value === 'string') return this.textCell(value)
-    if (typeof value === 'number' || typeof value === 'boolean' || typeof value === 'bigint') return `${value}`
+  private addCell(value: unknown, out: LineBuffer): void {
+    if (typeof value === 'number') out.addNumber(value)
+    else if (typeof value !== 'string') out.addText(this.otherCell(value))
+    else if (!INERT_AT_START[value.charCodeAt(0)] || !out.addIfPlain(value, INERT_ANYWHERE))
+      out.addText(this.textCell(value))
+  }
+
+  private otherCell(value: unknown): string {
+    if (typeof value === 'boolean' || typeof value === 'bigint') return String(value)
     if (value === null || value === undefined) return ''
     if (value instanceof Date) return dateText(value)
     const json = toJsonLine(value)
@@ -81,7 +98,6 @@ export class CsvFormat implements LineFormat {
   }
 
   private textCell(text: string): string {
-    if (!NEEDS_CARE.test(text)) return text
     const isFormula = this.options.escapeFormulas && FORMULA.test(text) && !SIGNED_NUMBER.test(text)
     const inert = isFormula ? `'${text}` : text
     return NEEDS_QUOTES.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert

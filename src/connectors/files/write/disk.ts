@@ -73,6 +73,8 @@ async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[]): Prom
 async function copyStart(from: string, to: string, sizeBytes: number): Promise<void> {
   await copyFile(from, to, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE)
   await withFile(to, 'r+', async (handle) => {
+    // Truncating would pad it with zeros.
+    if ((await handle.stat()).size < sizeBytes) throw new Error(`${from} has been cut short`)
     await handle.truncate(sizeBytes)
     await handle.datasync()
   })

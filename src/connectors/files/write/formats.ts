@@ -1,26 +1,29 @@
 import { StreamError } from '../../../core/errors.js'
-import { kindOf, toJsonLine } from '../../json-line.js'
+import { kindOf } from '../../json-line.js'
+import type { LineBuffer } from './line-buffer.js'
 
 /** Turns one writer's records into lines. */
 export interface LineFormat {
   readonly extension: string
-  /** Starts each file, line break included. When `line` changes it, that line starts a new file. */
+  /** Starts each file, line break included. When `addLine` changes it, that line starts a new file. */
   readonly header: string
-  /** Without the line break. */
-  line(record: unknown): string
+  /** Adds no line break. May throw with a part of the line added. */
+  addLine(record: unknown, out: LineBuffer): void
 }
-
-export const jsonLines: LineFormat = { extension: 'jsonl', header: '', line: toJsonLine }
 
 export const textLines: LineFormat = {
   extension: 'txt',
   header: '',
-  line(record) {
-    if (typeof record === 'string' && !record.includes('\n')) return record
-    const problem = typeof record === 'string' ? 'holds a line break' : `is of type ${kindOf(record)}`
-    throw new StreamError(
-      'bad-input',
-      `The text format writes one string a line, but a record ${problem}. Map it to one line of text, or use the format 'jsonl'.`,
-    )
+  addLine(record, out) {
+    if (typeof record !== 'string') throw notALine(`is of type ${kindOf(record)}`)
+    if (record.includes('\n')) throw notALine('holds a line break')
+    out.addText(record)
   },
+}
+
+function notALine(problem: string): StreamError {
+  return new StreamError(
+    'bad-input',
+    `The text format writes one string a line, but a record ${problem}. Map it to one line of text, or use the format 'jsonl'.`,
+  )
 }

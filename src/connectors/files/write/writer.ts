@@ -1,6 +1,7 @@
 import type { Clock } from '../../../core/clock.js'
 import type { SinkCheckpoint, SinkContext, SinkWriter } from '../../../core/sink.js'
 import type { LineFormat } from './formats.js'
+import { LineBuffer } from './line-buffer.js'
 import { lineageOf } from './lineage.js'
 import { type Staged, stagedName } from './names.js'
 import { Outbox } from './outbox.js'
@@ -8,10 +9,9 @@ import { type Destination, Recovery } from './recovery.js'
 import { Staging } from './staging.js'
 import type { PendingFile, WriteFilesState } from './state.js'
 
-/** Lines gather as text up to this length, and become bytes in one call. */
-const CHUNK_LENGTH = 32 * 1024
-/** UTF-8 takes at most this many bytes for one UTF-16 code unit. */
-const MAX_BYTES_PER_UNIT = 3
+/** Lines go to the disk in chunks of this size. */
+const CHUNK_BYTES = 128 * 2 ** 10
+const LINE_FEED = 0x0a
 /** By default a file stays open for this share of the time that the writer had run before it. */
 const DEFAULT_AGE_SHARE = 0.1
 const LONGEST_DEFAULT_AGE_MS = 60_000
@@ -64,8 +64,8 @@ class RollingWriter implements SinkWriter<unknown, WriteFilesState> {
   private readonly startedAt: number
   private file: OpenFile | undefined
   private nextSequence = 0
-  private text = ''
-  private spillLength = 0
+  private readonly lines = new LineBuffer()
+  private spillAtBytes = 0
 
   constructor(
     private readonly settings: WriterSettings,
@@ -80,10 +80,16 @@ class RollingWriter implements SinkWriter<unknown, WriteFilesState> {
   }
 
   write(record: unknown): void {
-    const line = this.format.line(record)
-    if (this.file === undefined || this.file.header !== this.format.header) this.beginFile()
-    this.text += `${line}\n`
-    if (this.text.length >= this.spillLength) this.spill(false)
+    const { lines } = this
+    const start = lines.length
+    this.addLine(record)
+    if (this.file === undefined || this.file.header !== this.format.header) {
+      // Only now is the record known to be good, and which header it needs.
+      lines.length = start
+      this.beginFile()
+      this.addLine(record)
+    }
+    if (lines.length >= this.spillAtBytes) this.spill(false)
   }
 
   ready(): Promise<void> | undefined {
@@ -108,6 +114,19 @@ class RollingWriter implements SinkWriter<unknown, WriteFilesState> {
     await Promise.all([this.staging.close(), this.outbox.close()])
   }
 
+  private addLine(record: unknown): void {
+    const { lines } = this
+    const start = lines.length
+    try {
+      this.format.addLine(record, lines)
+    } catch (error) {
+      // The job may set the record aside and go on.
+      lines.length = start
+      throw error
+    }
+    lines.addByte(LINE_FEED)
+  }
+
   private beginFile(): void {
     this.spill(true)
     const { writer } = this.identity
@@ -124,17 +143,16 @@ class RollingWriter implements SinkWriter<unknown, WriteFilesState> {
       sizeBytes: 0,
     }
     this.staging.begin(stagedName(this.file.staged))
-    this.text = header
+    this.lines.addText(header)
     this.planSpill(this.file)
   }
 
-  /** Hands the gathered text to the disk, and seals the file if asked to or if it is full. */
+  /** Hands the gathered lines to the disk, and seals the file if asked to or if it is full. */
   private spill(seal: boolean): void {
     const { file } = this
     if (!file) return
-    if (this.text !== '') {
-      const bytes = Buffer.from(this.text)
-      this.text = ''
+    if (this.lines.length > 0) {
+      const bytes = this.lines.take()
       file.sizeBytes += bytes.length
       this.staging.append(bytes)
       this.planSpill(file)
@@ -146,10 +164,8 @@ class RollingWriter implements SinkWriter<unknown, WriteFilesState> {
     this.file = undefined
   }
 
-  /** Spills come sooner as the file fills, so it ends with the very record that reaches the roll size. */
   private planSpill(file: OpenFile): void {
-    const roomBytes = this.settings.rollSizeBytes - file.sizeBytes
-    this.spillLength = Math.min(CHUNK_LENGTH, Math.ceil(roomBytes / MAX_BYTES_PER_UNIT))
+    this.spillAtBytes = Math.min(CHUNK_BYTES, this.settings.rollSizeBytes - file.sizeBytes)
   }
 
   private describe({ staged, sizeBytes }: OpenFile, sealed: boolean): PendingFile {
