@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { localFolder } from '../../src/connectors/files/write/disk.js'
 import { fileSink } from '../../src/connectors/files/write/write-files.js'
 import { deferred } from '../../src/core/deferred.js'
@@ -65,6 +65,8 @@ async function simulate(seed) {
     const host = pausableProcess()
     const parallelism = 1 + below(3)
     const job = await start(fileSink(out, options, host.folderAt), { ...identity, ...latest, parallelism })
+    // After a failed check, a frozen writer would never close.
+    onTestFinished(host.wake)
     let { position } = latest
     let checkpointId = 0
     const inFlight = []
