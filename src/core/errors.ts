@@ -61,3 +61,18 @@ export function blame(error: unknown, operator: string, kind: ErrorKind = 'user-
 export function invariant(condition: unknown, claim: string): asserts condition {
   if (!condition) throw new StreamError('internal', `Broken invariant: ${claim}. Please report this.`)
 }
+
+export function outsideHandler(what: string): StreamError {
+  return new StreamError(
+    'invalid-job',
+    `${what} after its handler had returned, which no checkpoint could account for. Handlers are synchronous: finish the work before returning.`,
+  )
+}
+
+const MISTAKES = [TypeError, ReferenceError, RangeError, SyntaxError]
+
+/** What a source or sink throws is an outage, unless it is plainly a mistake in its code, which no wait would cure. */
+export function blameConnector(error: unknown, operator: string): StreamError {
+  const mistake = MISTAKES.some((type) => error instanceof type && error.cause === undefined)
+  return blame(error, operator, mistake ? 'user-code' : 'outage')
+}

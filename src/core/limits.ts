@@ -5,3 +5,5 @@ export const MAX_KEY_LENGTH = 1024
 /** Objects, arrays, maps and sets inside one another. */
 export const MAX_NESTING = 100
 export const MAX_PARALLELISM = 512
+/** Sliding windows that one record falls into. */
+export const MAX_OVERLAPPING_WINDOWS = 100_000

@@ -1,0 +1,75 @@
+import { isDeepStrictEqual } from 'node:util'
+import { MAX_NESTING } from '../core/limits.js'
+import { type Binary, binaryFrom, binaryKindOf, bytesOf } from './binary-kinds.js'
+import { codecOfInstance, isExactly, isPlainObject, notPlainData, tooDeep } from './classes.js'
+import { type CopyValue, type Fields, generateCopier } from './generate.js'
+import { type Shape, shapeOf } from './shapes.js'
+
+/** One place where values are copied. It remembers the shape seen last, which the next value nearly always has. */
+function createSite(): CopyValue {
+  let shape: Shape | undefined
+  let elements: CopyValue | undefined
+
+  const copyShaped = (known: Shape, value: object, depth: number, lenient: boolean): unknown => {
+    known.copy ??= generateCopier(known.names, known.names.map(createSite))
+    return known.copy(value, depth, lenient)
+  }
+
+  return (value, outerDepth, lenient) => {
+    if (typeof value !== 'object' || value === null) {
+      if (!lenient && (typeof value === 'function' || typeof value === 'symbol')) throw notPlainData(value)
+      return value
+    }
+    const depth = outerDepth + 1
+    if (depth > MAX_NESTING) throw tooDeep()
+    if (shape?.matches(value)) return copyShaped(shape, value, depth, lenient)
+    elements ??= createSite()
+    if (Array.isArray(value) && value.constructor === Array) {
+      const items = value.slice()
+      for (let i = 0; i < items.length; i++) items[i] = elements(items[i], depth, lenient)
+      return items
+    }
+    if (isExactly(value, Uint8Array)) return value.slice()
+    if (!isPlainObject(value)) return copySpecial(value, elements, depth, lenient)
+    const names = Object.keys(value)
+    shape = shapeOf(names)
+    if (shape) return copyShaped(shape, value, depth, lenient)
+    const copyField = elements
+    return Object.fromEntries(names.map((name) => [name, copyField(value[name], depth, lenient)]))
+  }
+}
+
+function copySpecial(value: object, elements: CopyValue, depth: number, lenient: boolean): unknown {
+  const copy = (item: unknown): unknown => elements(item, depth, lenient)
+  const binaryKind = binaryKindOf(value)
+  if (binaryKind >= 0) return binaryFrom(binaryKind, bytesOf(value as Binary))
+  if (isExactly(value, Date)) return new Date(value.getTime())
+  if (isExactly(value, Map)) return new Map(Array.from(value, ([key, item]) => [copy(key), copy(item)]))
+  if (isExactly(value, Set)) return new Set(Array.from(value, copy))
+  const codec = codecOfInstance(value)
+  if (codec) return codec.decode(copy(codec.encode(value)))
+  if (lenient) return value
+  throw notPlainData(value)
+}
+
+export type Copy = <T>(value: T) => T
+
+/** Deep copies of plain data. Use one copier for each kind of value. A `lenient` one shares what it cannot copy. */
+export function createCopier({ lenient = false } = {}): Copy {
+  const site = createSite()
+  return <T>(value: T): T => site(value, 0, lenient) as T
+}
+
+/** Whether two values of plain data are alike. It is quick to say no when a field at the top differs. */
+export function sameData(a: unknown, b: unknown): boolean {
+  if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return Object.is(a, b)
+  if (a.constructor === Object) {
+    for (const name in a) {
+      const field = (a as Fields)[name]
+      if (typeof field !== 'object' && !Object.is(field, (b as Fields)[name])) return false
+    }
+  }
+  // A class may hide its state in private fields, which only its codec can see.
+  const codec = codecOfInstance(a)
+  return codec && codec === codecOfInstance(b) ? sameData(codec.encode(a), codec.encode(b)) : isDeepStrictEqual(a, b)
+}

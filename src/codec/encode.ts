@@ -1,0 +1,141 @@
+import { MAX_NESTING } from '../core/limits.js'
+import { type Binary, binaryKindOf, bytesOf } from './binary-kinds.js'
+import { codecOfInstance, isExactly, isPlainObject, notPlainData, tooDeep } from './classes.js'
+import { generateWriter, specialize, type WriteValue } from './generate.js'
+import { type Shape, shapeOf } from './shapes.js'
+import * as Tag from './tags.js'
+import type { ByteWriter } from './writer.js'
+
+/** One place where values are written. It remembers the shape seen last, which the next value nearly always has. */
+class Site {
+  shape: Shape | undefined = undefined
+  private inner: Site | undefined = undefined
+
+  get elements(): Site {
+    this.inner ??= new Site()
+    return this.inner
+  }
+}
+
+function writerOf(shape: Shape): WriteValue {
+  const fieldWriter = (): WriteValue => {
+    const site = new Site()
+    return (out, value, depth) => (typeof value === 'string' ? out.string(value) : writeAt(site, out, value, depth))
+  }
+  shape.write ??= generateWriter(shape.names, shape.names.map(fieldWriter))
+  return shape.write
+}
+
+function writeShapeId(out: ByteWriter, shape: Shape): void {
+  const view = out.reserve(3)
+  view.setUint8(out.at, Tag.SHAPED)
+  view.setUint16(out.at + 1, out.shapes.idOf(shape), true)
+  out.at += 3
+}
+
+function writeAt(site: Site, out: ByteWriter, value: unknown, depth: number): void {
+  if (typeof value === 'number') {
+    const view = out.reserve(9)
+    if ((value | 0) === value && !Object.is(value, -0)) {
+      view.setUint8(out.at, Tag.INT32)
+      view.setInt32(out.at + 1, value, true)
+      out.at += 5
+    } else {
+      out.byte(Tag.FLOAT64)
+      out.float64(value)
+    }
+  } else if (typeof value === 'string') out.string(value)
+  else if (value === undefined) out.byte(Tag.UNDEFINED)
+  else if (value === null) out.byte(Tag.NULL)
+  else if (typeof value === 'object') writeObject(site, out, value, depth + 1)
+  else if (typeof value === 'boolean') out.byte(value ? Tag.TRUE : Tag.FALSE)
+  else if (typeof value === 'bigint') {
+    out.byte(Tag.BIGINT)
+    out.string(value.toString())
+  } else throw notPlainData(value)
+}
+
+function writeCount(out: ByteWriter, tag: number, count: number): void {
+  out.byte(tag)
+  out.uint32(count)
+}
+
+function writeObject(site: Site, out: ByteWriter, value: object, depth: number): void {
+  if (depth > MAX_NESTING + ENGINE_LEVELS) throw tooDeep()
+  if (Array.isArray(value) && value.constructor === Array) {
+    const { elements } = site
+    writeCount(out, Tag.ARRAY, value.length)
+    for (let i = 0; i < value.length; i++) writeAt(elements, out, value[i], depth)
+  } else if (site.shape?.matches(value)) {
+    writeShapeId(out, site.shape)
+    writerOf(site.shape)(out, value, depth)
+  } else if (value instanceof Uint8Array || !isPlainObject(value)) writeSpecial(site, out, value, depth)
+  else {
+    const names = Object.keys(value)
+    const shape = shapeOf(names)
+    if (shape) {
+      site.shape = shape
+      writeShapeId(out, shape)
+      writerOf(shape)(out, value, depth)
+      return
+    }
+    writeCount(out, Tag.OBJECT, names.length)
+    for (const name of names) {
+      out.string(name)
+      writeAt(site.elements, out, value[name], depth)
+    }
+  }
+}
+
+function writeSpecial(site: Site, out: ByteWriter, value: object, depth: number): void {
+  const binaryKind = binaryKindOf(value)
+  if (binaryKind >= 0) {
+    const bytes = bytesOf(value as Binary)
+    writeCount(out, Tag.BINARY, bytes.length)
+    out.byte(binaryKind)
+    out.bytes(bytes)
+  } else if (isExactly(value, Date)) {
+    out.byte(Tag.DATE)
+    out.float64(value.getTime())
+  } else if (isExactly(value, Map)) {
+    writeCount(out, Tag.MAP, value.size)
+    for (const [key, item] of value) {
+      writeAt(site.elements, out, key, depth)
+      writeAt(site.elements, out, item, depth)
+    }
+  } else if (isExactly(value, Set)) {
+    writeCount(out, Tag.SET, value.size)
+    for (const item of value) writeAt(site.elements, out, item, depth)
+  } else {
+    const codec = codecOfInstance(value)
+    if (!codec) throw notPlainData(value)
+    out.byte(Tag.INSTANCE)
+    out.string(codec.name)
+    writeAt(site.elements, out, codec.encode(value), depth)
+  }
+}
+
+/** The engine wraps users' values in a few levels of its own, which do not count against their limit. */
+export const ENGINE_LEVELS = 8
+
+export type Encode = (out: ByteWriter, value: unknown) => void
+
+/** For stored state. Use one encoder for each kind of value. */
+export function createEncoder(): Encode {
+  const site = new Site()
+  return (out, value) => writeAt(site, out, value, 0)
+}
+
+/** For records on their way to another chain: as `createEncoder`, with a fast path that the optimiser can inline. */
+export function createRecordEncoder(): Encode {
+  return specialize(recordEncoder)(new Site(), writeAt, writeShapeId, ENGINE_LEVELS)
+}
+
+function recordEncoder(site: Site, writeAny: typeof writeAt, writeId: typeof writeShapeId, depth: number): Encode {
+  return (out, value) => {
+    const { shape } = site
+    if (shape?.write === undefined || !shape.matches(value)) return writeAny(site, out, value, depth)
+    writeId(out, shape)
+    shape.write(out, value, depth + 1)
+  }
+}

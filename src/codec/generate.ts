@@ -1,0 +1,145 @@
+/**
+ * All generated code. It is only a fast path: V8 keeps its type feedback per function, so code that is written once and
+ * shared by every shape or operator runs several times slower than a copy for each.
+ * Field names enter the code only as JSON strings.
+ */
+import type { Aggregate } from '../core/aggregate.js'
+import type { ByteReader } from './reader.js'
+import { FLOAT64, INT32 } from './tags.js'
+import type { ByteWriter } from './writer.js'
+
+export type Fields = Record<string, unknown>
+
+let serial = 0
+
+function evaluate<T>(expression: string, scope: Record<string, unknown> = {}): T {
+  const names = Object.keys(scope)
+  // Constants let the optimiser inline what they refer to. The serial defeats V8's cache of equal sources.
+  const source = `'use strict'; const { ${names} } = scope; return ${expression} // ${serial++}`
+  return new Function('scope', source)(scope) as T
+}
+
+/** A copy of a function with type feedback of its own. The function must use nothing but its parameters and globals. */
+export function specialize<F extends (...parameters: never[]) => unknown>(selfContained: F): F {
+  return evaluate(`(${selfContained})`)
+}
+
+type Template = (name: string, index: number) => string
+
+function each(names: readonly string[], template: Template, separator = '\n'): string {
+  return names.map((name, index) => template(JSON.stringify(name), index)).join(separator)
+}
+
+function literal(names: readonly string[], field: Template): string {
+  // Only the computed form makes `__proto__` an ordinary field.
+  const key = (name: string): string => (name === '"__proto__"' ? `[${name}]` : name)
+  return `({ ${each(names, (name, index) => `${key(name)}: ${field(name, index)}`, ', ')} })`
+}
+
+function numbered(prefix: string, values: readonly unknown[]): Record<string, unknown> {
+  return Object.fromEntries(values.map((value, index) => [prefix + index, value]))
+}
+
+const RETURN_UNLESS_SHAPE = `
+  if (typeof o !== 'object' || o === null || o.constructor !== Object) return false
+  let seen = 0
+  for (const name in o) if (name !== names[seen++]) return false
+  if (seen !== names.length) return false`
+
+export function generateMatcher(names: readonly string[]): (value: unknown) => boolean {
+  return evaluate(`(o) => { ${RETURN_UNLESS_SHAPE}; return true }`, { names })
+}
+
+export type WriteValue = (out: ByteWriter, value: unknown, depth: number) => void
+
+export function generateWriter(names: readonly string[], fieldWriters: readonly WriteValue[]): WriteValue {
+  const field: Template = (name, index) => `
+    v = o[${name}]
+    if (typeof v !== 'number') {
+      out.at = at; write${index}(out, v, depth); view = out.reserve(${9 * (names.length - index)}); at = out.at
+    } else if ((v | 0) === v && (v !== 0 || 1 / v > 0)) {
+      view.setUint8(at, ${INT32}); view.setInt32(at + 1, v, true); at += 5
+    } else {
+      view.setUint8(at, ${FLOAT64}); view.setFloat64(at + 1, v, true); at += 9
+    }`
+  return evaluate(
+    `(out, o, depth) => { let v, view = out.reserve(${9 * names.length}), at = out.at; ${each(names, field)}; out.at = at }`,
+    numbered('write', fieldWriters),
+  )
+}
+
+export type ReadValue = (input: ByteReader, depth: number) => unknown
+
+export function generateReader(names: readonly string[], readValue: ReadValue): ReadValue {
+  const field: Template = (_, index) => `
+    let v${index}; tag = view.getUint8(at)
+    if (tag === ${INT32}) { v${index} = view.getInt32(at + 1, true); at += 5 }
+    else if (tag === ${FLOAT64}) { v${index} = view.getFloat64(at + 1, true); at += 9 }
+    else { input.at = at; v${index} = readValue(input, depth); at = input.at }`
+  return evaluate(
+    `(input, depth) => {
+      const view = input.view; let tag, at = input.at; ${each(names, field)}
+      input.at = at; return ${literal(names, (_, index) => `v${index}`)} }`,
+    { readValue },
+  )
+}
+
+export type CopyValue = (value: unknown, depth: number, lenient: boolean) => unknown
+
+export function generateCopier(names: readonly string[], fieldCopiers: readonly CopyValue[]): CopyValue {
+  const field: Template = (name, index) =>
+    `typeof (v = o[${name}]) === 'number' || typeof v === 'string' ? v : copy${index}(v, depth, lenient)`
+  return evaluate(`(o, depth, lenient) => { let v; return ${literal(names, field)} }`, numbered('copy', fieldCopiers))
+}
+
+/** Keeps values of one all-numeric shape in a typed array, where the garbage collector never has to visit them. */
+export interface Packing {
+  readonly width: number
+  /** False, with nothing written, for a value of any other shape. */
+  pack(value: unknown, cells: Float64Array, at: number): boolean
+  unpack(cells: Float64Array, at: number): unknown
+}
+
+export function generatePacking(names: readonly string[]): Packing {
+  return evaluate(
+    `{
+      width: ${names.length},
+      pack(o, cells, at) {
+        ${RETURN_UNLESS_SHAPE}
+        ${each(names, (name, index) => `const v${index} = o[${name}]; if (typeof v${index} !== 'number') return false`)}
+        ${each(names, (_, index) => `cells[at + ${index}] = v${index}`)}
+        return true
+      },
+      unpack: (cells, at) => ${literal(names, (_, index) => `cells[at + ${index}]`)},
+    }`,
+    { names },
+  )
+}
+
+export interface FusedAggregates {
+  create(): Fields
+  add(accumulators: Fields, record: unknown): Fields
+  merge(first: Fields, second: Fields): Fields
+  /** The values of the leading fields, then each aggregate's result. */
+  row(accumulators: Fields, ...leading: unknown[]): Fields
+}
+
+/** One accumulator object, with a field for each named aggregate. */
+export function fuseAggregates(
+  aggregates: Readonly<Record<string, Aggregate<unknown, unknown>>>,
+  leadingNames: readonly string[],
+  copy: (value: unknown) => unknown,
+): FusedAggregates {
+  const names = Object.keys(aggregates)
+  const result: Template = (name, index) =>
+    index < leadingNames.length ? `lead${index}` : `copy(part${index - leadingNames.length}.result(a[${name}]))`
+  return evaluate(
+    `{
+      create: () => ${literal(names, (_, index) => `part${index}.create()`)},
+      add(a, record) { ${each(names, (name, index) => `a[${name}] = part${index}.add(a[${name}], record)`)}; return a },
+      merge(a, b) { ${each(names, (name, index) => `a[${name}] = part${index}.merge(a[${name}], b[${name}])`)}; return a },
+      row: (a, ${each(leadingNames, (_, index) => `lead${index}`, ', ')}) => ${literal([...leadingNames, ...names], result)},
+    }`,
+    { ...numbered('part', Object.values(aggregates)), copy },
+  )
+}

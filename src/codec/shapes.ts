@@ -1,0 +1,86 @@
+import { type CopyValue, generateMatcher, type ReadValue, type WriteValue } from './generate.js'
+
+const MAX_SHAPES = 2048
+const MAX_FIELDS = 512
+/** Objects used as dictionaries show ever new lists of names; these two bounds keep them from using up the shapes. */
+const SIGHTINGS_BEFORE_GENERATING = 8
+const MAX_TRIE_NODES = 100_000
+
+/** A list of field names that is common enough to have code of its own, which is generated on first use. */
+export class Shape {
+  readonly matches: (value: unknown) => boolean
+  write: WriteValue | undefined = undefined
+  read: ReadValue | undefined = undefined
+  copy: CopyValue | undefined = undefined
+
+  constructor(
+    readonly index: number,
+    readonly names: readonly string[],
+  ) {
+    this.matches = generateMatcher(names)
+  }
+}
+
+class TrieNode {
+  children: Map<string, TrieNode> | undefined = undefined
+  sightings = 0
+  shape: Shape | undefined = undefined
+}
+
+const root = new TrieNode()
+let trieNodes = 0
+let shapeCount = 0
+
+/** `common` skips the wait for further sightings. Past the bounds there is no shape, and callers take their slow path. */
+export function shapeOf(names: readonly string[], common = false): Shape | undefined {
+  if (names.length > MAX_FIELDS) return undefined
+  let node = root
+  for (const name of names) {
+    let child = node.children?.get(name)
+    if (!child) {
+      if (trieNodes >= MAX_TRIE_NODES) return undefined
+      trieNodes++
+      child = new TrieNode()
+      node.children ??= new Map()
+      node.children.set(name, child)
+    }
+    node = child
+  }
+  if (!node.shape && shapeCount < MAX_SHAPES && (common || ++node.sightings >= SIGHTINGS_BEFORE_GENERATING)) {
+    node.shape = new Shape(shapeCount++, names)
+  }
+  return node.shape
+}
+
+export type ShapeNames = readonly (readonly string[])[]
+
+/** Numbers the shapes used in one stream of bytes. Its `names` must travel or be stored with those bytes. */
+export class ShapeTable {
+  readonly names: (readonly string[])[] = []
+  /** By id; absent where this thread has run out of shapes. */
+  readonly shapes: (Shape | undefined)[] = []
+  private readonly idsByIndex: number[] = []
+
+  constructor(names: ShapeNames = []) {
+    this.extend(names)
+  }
+
+  extend(names: ShapeNames): void {
+    for (const fields of names) this.add(fields, shapeOf(fields, true))
+  }
+
+  idOf(shape: Shape): number {
+    const id = shape.index < this.idsByIndex.length ? this.idsByIndex[shape.index] : -1
+    return id >= 0 ? id : this.add(shape.names, shape)
+  }
+
+  private add(names: readonly string[], shape: Shape | undefined): number {
+    const id = this.names.push(names) - 1
+    this.shapes.push(shape)
+    if (shape) {
+      while (this.idsByIndex.length <= shape.index) this.idsByIndex.push(-1)
+      this.idsByIndex[shape.index] = id
+    }
+    return id
+  }
+}

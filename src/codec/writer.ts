@@ -1,0 +1,97 @@
+import { StreamError } from '../core/errors.js'
+import { ShapeTable } from './shapes.js'
+import { LATIN1, SHORT_LATIN1, UTF16 } from './tags.js'
+
+/** Below this, a loop is quicker than a call into Node. */
+const LOOP_LENGTH = 40
+const BEYOND_LATIN1 = /[\u0100-\uffff]/
+
+export function tooLarge(limitBytes: number): StreamError {
+  return new StreamError(
+    'bad-input',
+    `a record or state value is larger than the limit of ${Math.floor(limitBytes / 2 ** 20)} MB. Split it into smaller ones.`,
+  )
+}
+
+/** A growing buffer. All numbers are little-endian. */
+export class ByteWriter {
+  buffer: Buffer
+  view: DataView
+  at = 0
+  private capacity: number
+
+  constructor(
+    readonly shapes = new ShapeTable(),
+    initialBytes = 256,
+    private readonly limitBytes = 2 ** 30,
+  ) {
+    this.buffer = Buffer.allocUnsafeSlow(initialBytes)
+    this.view = new DataView(this.buffer.buffer)
+    this.capacity = initialBytes
+  }
+
+  /** Makes room for that many bytes at `at`. */
+  reserve(bytes: number): DataView {
+    if (this.at + bytes > this.capacity) this.grow(this.at + bytes)
+    return this.view
+  }
+
+  private grow(needed: number): void {
+    if (needed > this.limitBytes) throw tooLarge(this.limitBytes)
+    this.capacity = Math.min(this.limitBytes, Math.max(needed, 2 * this.capacity))
+    const larger = Buffer.allocUnsafeSlow(this.capacity)
+    this.buffer.copy(larger, 0, 0, this.at)
+    this.buffer = larger
+    this.view = new DataView(larger.buffer)
+  }
+
+  byte(value: number): void {
+    this.reserve(1).setUint8(this.at++, value)
+  }
+
+  uint32(value: number): void {
+    this.reserve(4).setUint32(this.at, value, true)
+    this.at += 4
+  }
+
+  float64(value: number): void {
+    this.reserve(8).setFloat64(this.at, value, true)
+    this.at += 8
+  }
+
+  bytes(bytes: Uint8Array): void {
+    this.reserve(bytes.length)
+    this.buffer.set(bytes, this.at)
+    this.at += bytes.length
+  }
+
+  /** With its tag. UTF-16 rather than UTF-8, which is slower and cannot hold a lone surrogate. */
+  string(text: string): void {
+    const { length } = text
+    if (length <= LOOP_LENGTH) {
+      const view = this.reserve(2 + length)
+      const start = this.at + 2
+      let bits = 0
+      for (let i = 0; i < length; i++) {
+        const code = text.charCodeAt(i)
+        bits |= code
+        view.setUint8(start + i, code)
+      }
+      if (bits < 256) {
+        view.setUint16(this.at, SHORT_LATIN1 | (length << 8), true)
+        this.at = start + length
+        return
+      }
+    }
+    const wide = BEYOND_LATIN1.test(text)
+    this.byte(wide ? UTF16 : LATIN1)
+    this.uint32(length)
+    this.reserve(wide ? 2 * length : length)
+    this.at += this.buffer.write(text, this.at, wide ? 'utf16le' : 'latin1')
+  }
+
+  /** What has been written. It shares the writer's memory. */
+  written(): Buffer {
+    return this.buffer.subarray(0, this.at)
+  }
+}
