@@ -32,13 +32,23 @@ export interface SubtaskSnapshot {
   readonly keyed?: KeyedSnapshot
 }
 
+export interface StateDescription {
+  readonly name: string
+  readonly kind: string
+  readonly version: number
+  /** The time that its entries are stamped with, if they expire. */
+  readonly ttl?: 'event' | 'processing'
+  /** Whether the job can convert values of other versions. */
+  readonly migrates?: boolean
+}
+
 /** What a restore compares with the job, to tell whether the stored state fits it. */
 export interface OperatorDescription {
   readonly id: string
   readonly kind: 'source' | 'sink' | 'process' | 'keyed-process' | 'reduce' | 'aggregate' | 'window'
   /** What gives the state its meaning: where a source points, or a window's kind and size. */
   readonly identity: string
-  readonly states: readonly { readonly name: string; readonly kind: string; readonly version: number }[]
+  readonly states: readonly StateDescription[]
 }
 
 export interface OperatorSnapshot extends OperatorDescription {

@@ -1,0 +1,110 @@
+import { isPlainObject } from '../codec/classes.js'
+import { createEncoder } from '../codec/encode.js'
+import { generatePacking, type Packing } from '../codec/generate.js'
+import { grown } from './arrays.js'
+
+const MAX_PACKED_FIELDS = 32
+/** How many values a column looks at for a shape that it can pack. */
+const PACKING_TRIES = 16
+
+const NUMBER_PACKING: Packing = {
+  width: 1,
+  pack(value, cells, at) {
+    if (typeof value !== 'number') return false
+    cells[at] = value
+    return true
+  },
+  unpack: (cells, at) => cells[at],
+}
+
+function packingFor(value: unknown): Packing | undefined {
+  if (typeof value === 'number') return NUMBER_PACKING
+  if (typeof value !== 'object' || value === null || !isPlainObject(value)) return undefined
+  const names = Object.keys(value)
+  const fits = names.length > 0 && names.length <= MAX_PACKED_FIELDS
+  return fits && names.every((name) => typeof value[name] === 'number') ? generatePacking(names) : undefined
+}
+
+/**
+ * One value for each slot of a table; `undefined` is none. Numbers, or objects of one all-numeric shape, are packed
+ * into a typed array. Any other value is boxed: it is kept as the object that it is.
+ */
+export class Column<T = unknown> {
+  encode = createEncoder()
+  private packing: Packing | undefined = undefined
+  private triesLeft = PACKING_TRIES
+  /** For each slot, a cell that says whether it is packed, then its fields. */
+  private cells = new Float64Array(0)
+  private stride = 0
+  private boxed: (T | undefined)[] | undefined = undefined
+
+  constructor(
+    readonly name: string,
+    private capacity: number,
+  ) {}
+
+  get packedBytesPerSlot(): number {
+    return 8 * this.stride
+  }
+
+  isPacked(slot: number): boolean {
+    return this.packing !== undefined && this.cells[slot * this.stride] !== 0
+  }
+
+  has(slot: number): boolean {
+    return this.isPacked(slot) || this.boxed?.[slot] !== undefined
+  }
+
+  /** A new object if the value is packed, and the stored one if it is boxed. */
+  read(slot: number): T | undefined {
+    const at = slot * this.stride
+    if (this.packing !== undefined && this.cells[at] !== 0) return this.packing.unpack(this.cells, at + 1) as T
+    return this.boxed?.[slot]
+  }
+
+  /** Stores the value if it can be packed, which is also a copy. */
+  pack(slot: number, value: T): boolean {
+    if (this.packing === undefined && !this.learnPacking(value)) return false
+    const at = slot * this.stride
+    if (!(this.packing as Packing).pack(value, this.cells, at + 1)) return false
+    this.cells[at] = 1
+    if (this.boxed !== undefined) this.boxed[slot] = undefined
+    return true
+  }
+
+  /** The column may keep the very object. */
+  write(slot: number, value: T | undefined): void {
+    if (value !== undefined && this.pack(slot, value)) return
+    if (this.packing !== undefined) this.cells[slot * this.stride] = 0
+    if (this.boxed === undefined) {
+      if (value === undefined) return
+      this.boxed = new Array(this.capacity)
+    }
+    this.boxed[slot] = value
+  }
+
+  /** Draws these slots' values into the processor's cache. The result only keeps the loads from being optimised away. */
+  touch(slots: Int32Array, from: number, to: number): number {
+    const { cells, stride, boxed } = this
+    let sum = 0
+    if (stride > 0) for (let i = from; i < to; i++) sum += cells[slots[i] * stride] + cells[(slots[i] + 1) * stride - 1]
+    if (boxed !== undefined) for (let i = from; i < to; i++) if (typeof boxed[slots[i]] === 'object') sum++
+    return sum
+  }
+
+  grow(capacity: number): void {
+    this.capacity = capacity
+    this.cells = grown(this.cells, capacity * this.stride)
+    if (this.boxed) this.boxed.length = capacity
+  }
+
+  private learnPacking(value: T): boolean {
+    if (this.triesLeft === 0) return false
+    this.triesLeft--
+    this.packing = packingFor(value)
+    if (!this.packing) return false
+    this.stride = this.packing.width + 1
+    this.cells = new Float64Array(this.capacity * this.stride)
+    return true
+  }
+}

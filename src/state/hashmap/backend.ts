@@ -1,0 +1,197 @@
+import { ByteWriter } from '../../codec/writer.js'
+import type { Barrier } from '../../core/barrier.js'
+import { deferred } from '../../core/deferred.js'
+import type { FlatKey } from '../../core/key.js'
+import { sealBlock } from '../../snapshot/block.js'
+import type { HashRange, KeyedSnapshot } from '../../snapshot/model.js'
+import { beginRow, endRow } from '../../snapshot/segment.js'
+import { grown } from '../arrays.js'
+import type { Backend, Capture, KeyedRestore, SnapshotOutput } from '../backend.js'
+import { RowSweep } from '../row-sweep.js'
+import type { KeyedStore } from '../store.js'
+import type { KeyedTable } from '../table.js'
+import { type Layer, planSnapshot, type Segment } from './layers.js'
+
+const SEGMENT_BYTES = 8 * 2 ** 20
+const SLICE_BYTES = 2 ** 19
+/** Snapshots remembered as possible bases, beside the present base. A forgotten one only costs a full snapshot. */
+const MAX_CANDIDATE_BASES = 32
+
+/** Keeps every row in memory, and stores the changes of each checkpoint as immutable segments. See `layers.ts`. */
+export class HashmapBackend implements Backend {
+  private readonly table: KeyedTable
+  /** By slot; 0 for a row that no snapshot has taken. */
+  private versions = new Uint32Array(0)
+  /** By slot, the stored size; 0 for a deleted row. */
+  private sizes = new Uint32Array(0)
+  private latestVersion = 0
+  private floor = 0
+  private liveBytes = 0
+  private liveRows = 0
+  private storedRows = 0
+  private readonly snapshots = new Map<number, readonly Layer[]>()
+  private sweep: RowSweep | undefined = undefined
+
+  constructor(
+    private readonly store: KeyedStore,
+    private readonly range: HashRange,
+  ) {
+    this.table = store.table
+    this.table.track({
+      grow: (capacity) => {
+        this.versions = grown(this.versions, capacity)
+        this.sizes = grown(this.sizes, capacity)
+      },
+      free: () => {},
+    })
+  }
+
+  fetch(): void {}
+
+  beforeChange(slot: number): void {
+    this.sweep?.secure(slot)
+  }
+
+  mayForget(slot: number): boolean {
+    return this.versions[slot] === 0
+  }
+
+  async restore(restore: KeyedRestore): Promise<void> {
+    const { table, range } = this
+    const layers: Layer[] = []
+    for (const part of restore.parts) {
+      for await (const rows of restore.rowsOf(part)) {
+        const version = ++this.latestVersion
+        for (let rowStart = 0; rows.next(); ) {
+          const rowEnd = rows.input.at + rows.sizeBytes
+          const slot = restore.load(rows, part)
+          if (slot >= 0) this.account(slot, version, table.isEmpty(slot) ? 0 : rowEnd - rowStart)
+          rowStart = rowEnd
+        }
+        const ref = Promise.resolve(part.segments[layers.length])
+        layers.push({ upTo: version, segments: [{ maxVersion: version, sizeBytes: rows.input.buffer.length, ref }] })
+      }
+    }
+    // After a rescale nothing is reused, so no file ever holds rows that are not its subtask's.
+    const [{ from, to }] = restore.parts.map((part) => part.range)
+    if (restore.reusableId !== undefined && from === range.from && to === range.to) {
+      this.snapshots.set(restore.reusableId, layers)
+    }
+    for (let slot = 0; slot < table.keys.length; slot++) this.store.scheduleRow(slot)
+  }
+
+  capture(barrier: Barrier, output: SnapshotOutput): Capture {
+    const { table } = this
+    const changes = table.cutChanges()
+    const base = this.snapshots.get(barrier.baseId)
+    const { latestVersion, liveBytes, liveRows, storedRows } = this
+    const { kept, floor, keptUpTo } = planSnapshot(base, {
+      floor: this.floor,
+      latestVersion,
+      liveBytes,
+      liveRows,
+      storedRows,
+      rowCount: table.rowCount,
+      changedRows: changes.count,
+    })
+    const rewrites = floor > this.floor || keptUpTo < latestVersion
+    const confirmedUpTo = Math.max(floor, base?.at(-1)?.upTo ?? 0)
+    this.floor = floor
+
+    const segments: Segment[] = []
+    const forgettable: number[] = []
+    const taken = new Uint8Array(rewrites ? table.keys.length : 0)
+    let out: ByteWriter | undefined
+    let maxVersion = 0
+    let sliceEnd = SLICE_BYTES
+    const seal = (): void => {
+      if (!out) return
+      const sizeBytes = out.at
+      const columns = table.columns.map((column) => column.name)
+      segments.push({ maxVersion, sizeBytes, ref: output.store(sealBlock(out, columns)) })
+      out = undefined
+      maxVersion = 0
+    }
+
+    const take = (slot: number, changed: boolean): boolean => {
+      if (slot < taken.length) taken[slot] = 1
+      const version = this.versions[slot]
+      const empty = table.isEmpty(slot)
+      // A deletion is recorded for as long as some segment may hold the row.
+      if (empty && (kept.length === 0 || version === 0 || (!changed && version <= floor))) {
+        this.account(slot, 0, 0)
+        forgettable.push(slot)
+        return true
+      }
+      if (!out) {
+        this.latestVersion++
+        out = new ByteWriter(undefined, segments.length > 0 ? SEGMENT_BYTES + SLICE_BYTES : 4096)
+      }
+      const rowStart = out.at
+      const valuesStart = beginRow(out, table.keys[slot] as FlatKey)
+      if (!empty) table.writeRow(slot, out)
+      endRow(out, valuesStart)
+      // A row written again only because its checkpoint is still pending keeps its version, so that it can be the base.
+      this.account(
+        slot,
+        changed || version <= confirmedUpTo ? this.latestVersion : version,
+        empty ? 0 : out.at - rowStart,
+      )
+      maxVersion = Math.max(maxVersion, this.versions[slot])
+      const withinSlice = out.at < sliceEnd
+      if (out.at >= SEGMENT_BYTES) seal()
+      return withinSlice
+    }
+
+    const alsoWants = (slot: number): boolean => {
+      const version = this.versions[slot]
+      return version !== 0 && taken[slot] === 0 && (version <= floor || version > keptUpTo)
+    }
+
+    const sweep = new RowSweep(table, changes, { take, alsoWants: rewrites ? alsoWants : undefined })
+    const snapshot = deferred<KeyedSnapshot>()
+    this.sweep = sweep
+    const finish = (): void => {
+      this.sweep = undefined
+      seal()
+      const layers = segments.length > 0 ? [...kept, { upTo: this.latestVersion, segments }] : kept
+      this.remember(barrier, layers)
+      Promise.all(layers.flatMap((layer) => layer.segments.map((segment) => segment.ref))).then(
+        (refs) => snapshot.resolve({ range: this.range, segments: refs }),
+        snapshot.reject,
+      )
+    }
+    const capture = {
+      done: false,
+      snapshot: snapshot.promise,
+      step: (): boolean => {
+        if (output.congested) return false
+        sliceEnd = (out?.at ?? 0) + SLICE_BYTES
+        sweep.step()
+        for (const slot of forgettable.splice(0)) table.freeIfEmpty(slot)
+        capture.done = sweep.done
+        if (capture.done) finish()
+        return true
+      },
+    }
+    return capture
+  }
+
+  async close(): Promise<void> {}
+
+  private account(slot: number, version: number, sizeBytes: number): void {
+    this.storedRows += Math.sign(version) - Math.sign(this.versions[slot])
+    this.liveRows += Math.sign(sizeBytes) - Math.sign(this.sizes[slot])
+    this.liveBytes += sizeBytes - this.sizes[slot]
+    this.versions[slot] = version
+    this.sizes[slot] = sizeBytes
+  }
+
+  private remember(barrier: Barrier, layers: readonly Layer[]): void {
+    this.snapshots.set(barrier.checkpointId, layers)
+    for (const id of this.snapshots.keys()) {
+      const stale = id < barrier.baseId || (id !== barrier.baseId && this.snapshots.size > MAX_CANDIDATE_BASES)
+      if (stale) this.snapshots.delete(id)
+    }
+  }
+}

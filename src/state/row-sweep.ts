@@ -1,0 +1,59 @@
+import type { Changes, KeyedTable } from './table.js'
+
+/** A slice ends after this many rows taken, or after many more passed over. */
+const SLICE_ROWS = 2048
+const SLICE_SLOTS = 64 * SLICE_ROWS
+
+export interface RowTaker {
+  /** Whether a row that has not changed is wanted all the same. Absent if none is. */
+  readonly alsoWants?: (slot: number) => boolean
+  /** Returns false to end the slice early. */
+  take(slot: number, changed: boolean): boolean
+}
+
+/**
+ * Visits the rows of a snapshot as they were at its barrier, while processing goes on: in slices, and ahead of its
+ * turn for a row that is about to change.
+ */
+export class RowSweep {
+  private readonly slots: readonly number[] | undefined
+  private readonly end: number
+  private next = 0
+
+  constructor(
+    private readonly table: KeyedTable,
+    private readonly changes: Changes,
+    private readonly taker: RowTaker,
+  ) {
+    this.slots = taker.alsoWants ? undefined : changes.slots
+    this.end = this.slots?.length ?? table.keys.length
+  }
+
+  get done(): boolean {
+    return this.next === this.end
+  }
+
+  /** Takes the row now if the snapshot still lacks it. */
+  secure(slot: number): boolean {
+    if (!this.lacks(slot)) return true
+    const changed = this.table.marks[slot] !== 0
+    this.table.marks[slot] = 0
+    return this.taker.take(slot, changed)
+  }
+
+  lacks(slot: number): boolean {
+    const mark = this.table.marks[slot]
+    return mark === this.changes.mark || (mark === 0 && this.taker.alsoWants?.(slot) === true)
+  }
+
+  step(): void {
+    const stop = Math.min(this.end, this.next + SLICE_SLOTS)
+    for (let taken = 0; this.next < stop && taken < SLICE_ROWS; ) {
+      const slot = this.slots ? this.slots[this.next] : this.next
+      this.next++
+      if (!this.lacks(slot)) continue
+      taken++
+      if (!this.secure(slot)) return
+    }
+  }
+}

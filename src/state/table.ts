@@ -1,0 +1,209 @@
+import { decodeValue } from '../codec/decode.js'
+import type { ByteReader } from '../codec/reader.js'
+import type { ByteWriter } from '../codec/writer.js'
+import { outsideHandler, StreamError } from '../core/errors.js'
+import { type FlatKey, hashKey } from '../core/key.js'
+import { grown } from './arrays.js'
+import { Column } from './column.js'
+import { KeyIndex } from './key-index.js'
+
+/** The current slot while no handler runs. */
+export const NO_ROW = -1
+
+/** What a backend hears from the table above it. */
+export interface TableBacking {
+  /** These slots were just given to keys that are not in memory: fill in what is stored for them. */
+  fetch(slots: readonly number[]): void
+  /** The row is about to change for the first time since the last barrier. */
+  beforeChange(slot: number): void
+  /** Whether an empty row can go, or must stay until its deletion has been stored. */
+  mayForget(slot: number): boolean
+}
+
+/** The rows that changed between two barriers. */
+export interface Changes {
+  /** Their entry in `marks`, until they change again. */
+  readonly mark: number
+  readonly count: number
+  /** Absent when there are so many that a scan of `marks` is quicker. May also name slots that no longer have the mark. */
+  readonly slots: readonly number[] | undefined
+}
+
+/** One operator's keyed state on one subtask: a row for each key, with a column for each state. */
+export class KeyedTable {
+  readonly columns: Column[] = []
+  /** By slot; `undefined` for a free one. */
+  readonly keys: (FlatKey | undefined)[] = []
+  capacity = 64
+  /** By slot: 0, `dirtyMark`, or the other mark for a row that the snapshot under way has yet to take. */
+  marks = new Uint8Array(this.capacity)
+  dirtyMark = 1
+  backing!: TableBacking
+  private hashes = new Int32Array(this.capacity)
+  private readonly index = new KeyIndex(this.keys)
+  private readonly freeSlots: number[] = []
+  private readonly onGrow: ((capacity: number) => void)[] = []
+  private readonly onFree: ((slot: number) => void)[] = []
+  private dirtySlots: number[] | undefined = []
+  private dirtyCount = 0
+  private readonly maybeEmpty: number[] = []
+  /** While this holds, a 32-bit key needs no comparison once its hash is found. */
+  private onlyInt32Keys = true
+  /** Written so that the loads of `touch` are not optimised away. */
+  touched = 0.5
+
+  get rowCount(): number {
+    return this.keys.length - this.freeSlots.length
+  }
+
+  addColumn<T>(name: string): Column<T> {
+    const column = new Column<T>(name, this.capacity)
+    this.columns.push(column)
+    return column
+  }
+
+  /** For those who keep arrays by slot. `grow` is also called at once. */
+  track(listener: { grow(capacity: number): void; free(slot: number): void }): void {
+    this.onGrow.push(listener.grow)
+    this.onFree.push(listener.free)
+    listener.grow(this.capacity)
+  }
+
+  /**
+   * Finds or makes the slot of each key, which stays valid until `tidy`. Cache misses are the cost of keyed state, and
+   * separate tight passes let the processor overlap them.
+   */
+  resolve(keys: readonly FlatKey[], hashes: Int32Array, slots: Int32Array, from: number, to: number): void {
+    this.index.guess(hashes, slots, from, to)
+    let sum = 0
+    if (!this.onlyInt32Keys) {
+      for (let i = from; i < to; i++) if (slots[i] >= 0 && typeof this.keys[slots[i]] === 'string') sum++
+    }
+    let added: number[] | undefined
+    for (let i = from; i < to; i++) {
+      const key = keys[i]
+      const slot = slots[i]
+      if (slot >= 0 && (this.onlyInt32Keys ? isInt32(key) : this.keys[slot] === key)) continue
+      slots[i] = this.index.find(key, hashes[i])
+      if (slots[i] >= 0) continue
+      if (hashKey(key) !== hashes[i]) throw unstableKey()
+      slots[i] = this.add(key, hashes[i])
+      added ??= []
+      added.push(slots[i])
+    }
+    if (added) this.backing.fetch(added)
+    const { marks } = this
+    for (let i = from; i < to; i++) sum += marks[slots[i]]
+    for (const column of this.columns) sum += column.touch(slots, from, to)
+    this.touched = sum
+  }
+
+  /** As `resolve`, for one key. `fetch` is false where the caller knows what is stored. */
+  slotOf(key: FlatKey, fetch = true): number {
+    const hash = hashKey(key)
+    let slot = this.index.find(key, hash)
+    if (slot < 0) {
+      slot = this.add(key, hash)
+      if (fetch) this.backing.fetch([slot])
+    }
+    return slot
+  }
+
+  /** Call this before any change to a row, so that a snapshot under way can take the row first. */
+  modify(slot: number): void {
+    if (this.marks[slot] !== this.dirtyMark) this.markDirty(slot)
+  }
+
+  clear(column: Column, slot: number): void {
+    if (!column.has(slot)) return
+    this.modify(slot)
+    column.write(slot, undefined)
+    this.maybeEmpty.push(slot)
+  }
+
+  isEmpty(slot: number): boolean {
+    for (const column of this.columns) if (column.has(slot)) return false
+    return true
+  }
+
+  /** Frees the rows that were looked up and never written, or cleared. Call it only between batches. */
+  tidy(): void {
+    if (this.maybeEmpty.length === 0) return
+    for (const slot of this.maybeEmpty) this.freeIfEmpty(slot)
+    this.maybeEmpty.length = 0
+  }
+
+  freeIfEmpty(slot: number): void {
+    if (this.keys[slot] !== undefined && this.isEmpty(slot) && this.backing.mayForget(slot)) this.free(slot)
+  }
+
+  /** Frees a slot that a batch under way cannot be using. */
+  free(slot: number): void {
+    this.index.remove(this.hashes[slot], slot)
+    this.keys[slot] = undefined
+    if (this.marks[slot] === this.dirtyMark) this.dirtyCount--
+    this.marks[slot] = 0
+    for (const column of this.columns) column.write(slot, undefined)
+    for (const free of this.onFree) free(slot)
+    this.freeSlots.push(slot)
+  }
+
+  /** Starts a new generation of changes. Every row of the one before must have been taken, which resets its mark. */
+  cutChanges(): Changes {
+    const changes = { mark: this.dirtyMark, count: this.dirtyCount, slots: this.dirtySlots }
+    this.dirtyMark = 3 - this.dirtyMark
+    this.dirtySlots = []
+    this.dirtyCount = 0
+    return changes
+  }
+
+  writeRow(slot: number, out: ByteWriter): void {
+    for (const column of this.columns) column.encode(out, column.read(slot))
+  }
+
+  /** `layout` gives the column of each stored value, or none for a value to drop. */
+  readRow(slot: number, input: ByteReader, layout: readonly (Column | undefined)[]): void {
+    for (const column of layout) {
+      const value = decodeValue(input)
+      column?.write(slot, value)
+    }
+  }
+
+  private markDirty(slot: number): void {
+    if (slot === NO_ROW) throw outsideHandler('State was written')
+    this.backing.beforeChange(slot)
+    this.marks[slot] = this.dirtyMark
+    this.dirtyCount++
+    if (this.dirtySlots && this.dirtySlots.push(slot) > this.capacity >> 4) this.dirtySlots = undefined
+  }
+
+  private add(key: FlatKey, hash: number): number {
+    const slot = this.freeSlots.pop() ?? this.keys.length
+    if (slot === this.capacity) this.grow()
+    this.keys[slot] = key
+    this.hashes[slot] = hash
+    this.index.add(hash, slot)
+    if (!isInt32(key)) this.onlyInt32Keys = false
+    this.maybeEmpty.push(slot)
+    return slot
+  }
+
+  private grow(): void {
+    this.capacity *= 2
+    this.marks = grown(this.marks, this.capacity)
+    this.hashes = grown(this.hashes, this.capacity)
+    for (const column of this.columns) column.grow(this.capacity)
+    for (const grow of this.onGrow) grow(this.capacity)
+  }
+}
+
+function isInt32(key: FlatKey): boolean {
+  return typeof key === 'number' && (key | 0) === key
+}
+
+function unstableKey(): StreamError {
+  return new StreamError(
+    'invalid-job',
+    'the function given to keyBy returned two different keys for one record. It must depend on the record alone: compute the key in a `map` first.',
+  )
+}
