@@ -1,0 +1,154 @@
+import { lateRecordSink } from '../connectors/late-records.js'
+import type { Aggregate } from '../core/aggregate.js'
+import { describeValue } from '../core/describe.js'
+import { StreamError } from '../core/errors.js'
+import type { Key } from '../core/key.js'
+import { checkOptions } from '../core/options.js'
+import { type Aggregates, checkAggregates } from '../operators/aggregates.js'
+import {
+  checkStateOptions,
+  checkVersionOptions,
+  type KeyedStateOptions,
+  type VersionOptions,
+} from '../operators/declarations.js'
+import { type KeyedProcess, type KeyedStates, keyedProcess } from '../operators/keyed-process.js'
+import { type KeyedDefinition, UNCLAIMED_LATE } from '../operators/operator.js'
+import { checkProcess, type SideOutputs } from '../operators/process.js'
+import { type Reducer, runningAggregate, runningReduce } from '../operators/running.js'
+import { requireSynchronous } from '../operators/synchronous.js'
+import {
+  aggregatedContents,
+  bufferedContents,
+  type ContentsDefinition,
+  reducedContents,
+  type WindowFunction,
+  type WindowInfo,
+} from '../operators/windows/contents.js'
+import { windowed } from '../operators/windows/definition.js'
+import type { Windows } from '../operators/windows/kinds.js'
+import { type Flow, flowFrom, nameWithId } from './graph.js'
+import type { PlanNode } from './plan.js'
+import { type None, ProcessStream, StepStream, WindowStream } from './stream.js'
+
+type Results<A> = { [Name in keyof A]: A[Name] extends Aggregate<never, infer Result> ? Result : never }
+type Row<Fields> = { -readonly [Name in keyof Fields]: Fields[Name] } & {}
+
+function addKeyed({ graph, inputs, timed }: Flow, name: string, definition: KeyedDefinition): PlanNode {
+  return graph.add({ type: 'keyed', name, description: definition.description, inputs, timed, definition })
+}
+
+export class KeyedStream<T, K extends Key> {
+  readonly #flow: Flow
+
+  /** @internal */
+  constructor(flow: Flow) {
+    this.#flow = flow
+  }
+
+  process<Out = never, States extends KeyedStates = None, Outputs extends SideOutputs = None>(
+    id: string,
+    definition: KeyedProcess<T, Out, K, States, Outputs>,
+  ): ProcessStream<Out, Outputs> {
+    const name = nameWithId('process', id)
+    checkProcess(definition, name, { scope: 'keyed', handler: 'onTimer' })
+    const keyed = keyedProcess(id, definition as Parameters<typeof keyedProcess>[1], this.#flow)
+    return new ProcessStream(this.#flow, addKeyed(this.#flow, name, keyed), definition.outputs)
+  }
+
+  /** After each record, its key's records so far, reduced to one. */
+  reduce(id: string, reducer: (sofar: T, record: T) => T, options: KeyedStateOptions<T> = {}): StepStream<T> {
+    const name = nameWithId('reduce', id)
+    requireSynchronous(reducer, `The function of ${name}`)
+    checkStateOptions(options, name)
+    const definition = runningReduce({ id, options, timed: this.#flow.timed }, reducer as Reducer)
+    return new StepStream(this.#flow, addKeyed(this.#flow, name, definition))
+  }
+
+  /** After each record, its key and the aggregates so far. */
+  aggregate<A extends Aggregates<T>>(
+    id: string,
+    aggregates: A,
+    options: KeyedStateOptions<Record<string, unknown>> = {},
+  ): StepStream<Row<{ key: K } & Results<A>>> {
+    const name = nameWithId('aggregate', id)
+    checkAggregates(aggregates, name)
+    checkStateOptions(options, name)
+    const definition = runningAggregate({ id, options, timed: this.#flow.timed }, aggregates as Aggregates)
+    return new StepStream(this.#flow, addKeyed(this.#flow, name, definition))
+  }
+
+  window(windows: Windows): WindowedStream<T, K> {
+    if (typeof windows?.kind !== 'string') {
+      throw new StreamError(
+        'invalid-job',
+        `window was given ${describeValue(windows)}. Give windows, such as tumbling('10m').`,
+      )
+    }
+    return new WindowedStream(this.#flow, windows)
+  }
+}
+
+export class WindowedStream<T, K extends Key> {
+  readonly #flow: Flow
+  readonly #windows: Windows
+
+  /** @internal */
+  constructor(flow: Flow, windows: Windows) {
+    this.#flow = flow
+    this.#windows = windows
+  }
+
+  /** One row for each key and window. Only the accumulators are kept. */
+  aggregate<A extends Aggregates<T>>(
+    id: string,
+    aggregates: A,
+    options: VersionOptions<Record<string, unknown>> = {},
+  ): WindowStream<Row<WindowInfo<K> & Results<A>>, T> {
+    checkAggregates(aggregates, nameWithId('aggregate', id))
+    return this.#add(id, aggregatedContents(aggregates as Aggregates), options)
+  }
+
+  /** Each window's records, reduced to one. */
+  reduce(id: string, reducer: (sofar: T, record: T) => T, options: VersionOptions<T> = {}): WindowStream<T, T> {
+    requireSynchronous(reducer, `The function of ${nameWithId('reduce', id)}`)
+    return this.#add(id, reducedContents(reducer as Reducer), options)
+  }
+
+  /** Calls the function with all of a window's records, which are kept until then. */
+  process<Out = never>(
+    id: string,
+    summarise: WindowFunction<K, T, Out>,
+    options: VersionOptions<T> = {},
+  ): WindowStream<Out, T> {
+    requireSynchronous(summarise, `The function of ${nameWithId('process', id)}`)
+    return this.#add(id, bufferedContents(summarise as WindowFunction<Key, unknown, unknown>), options)
+  }
+
+  #add<Out>(id: string, contents: ContentsDefinition, options: VersionOptions<unknown>): WindowStream<Out, T> {
+    const flow = this.#flow
+    const windows = this.#windows
+    const name = `window "${id}"`
+    const time = windows.kind === 'counting' ? undefined : windows.time
+    checkOptions(options, ['version', 'migrate'], name)
+    checkVersionOptions(options, name)
+    if (time === 'event' && !flow.timed) {
+      throw new StreamError(
+        'invalid-job',
+        `${name} needs event time, which its stream lacks. Give every source before it an eventTime, or pass { time: 'processing' } to the window.`,
+      )
+    }
+    const node = addKeyed(flow, name, windowed(id, windows, contents, options))
+    if (time === 'event') {
+      flow.graph.add({
+        type: 'sink',
+        name: `keeping the late records of ${name}`,
+        description: { id: `${id}/late`, kind: 'sink', identity: '', states: [] },
+        inputs: flowFrom(flow, node, UNCLAIMED_LATE).inputs,
+        timed: true,
+        sink: lateRecordSink(id),
+        keepsLateOf: id,
+      })
+    }
+    return new WindowStream(flow, node, flow.timed && time !== 'processing')
+  }
+}

@@ -1,0 +1,137 @@
+import { specialize } from '../codec/generate.js'
+import type { Push } from '../core/frame.js'
+import type { Key } from '../core/key.js'
+import { RawCell } from '../state/raw-state.js'
+import type { KeyedStore } from '../state/store.js'
+import { describeState, type KeyedDeclaration, type RawDeclaration, stateContextOf } from './declarations.js'
+import { type KeyedDefinition, MAIN, type OperatorContext } from './operator.js'
+import {
+  type Emit,
+  guardedEmit,
+  type ProcessContext,
+  type SideOutputs,
+  type SubtaskInfo,
+  sideEmitters,
+} from './process.js'
+import { refusePromise, type Synchronous } from './synchronous.js'
+import { KeyTimers, NO_TIMERS, type Timer, type Timers } from './timers.js'
+
+export type KeyedStates = Readonly<Record<string, KeyedDeclaration<unknown> | RawDeclaration<unknown>>>
+
+export interface KeyedContext<K, States, Outputs> extends ProcessContext<States, Outputs> {
+  readonly key: K
+  readonly timers: Timers
+  /** True for the timers that the end of the input fires. */
+  readonly inputEnded: boolean
+  /** Clears every state of this key. Its timers stay. */
+  clearState(): void
+}
+
+export interface KeyedProcess<In, Out, K, States, Outputs> {
+  state?: States
+  outputs?: Outputs
+  /** Once for each subtask and attempt. May be asynchronous. */
+  open?(info: SubtaskInfo): unknown
+  onRecord(record: In, context: KeyedContext<K, States, Outputs>, emit: Emit<Out>): Synchronous
+  onTimer?(timer: Timer, context: KeyedContext<K, States, Outputs>, emit: Emit<Out>): Synchronous
+  close?(info: SubtaskInfo): unknown
+}
+
+type Definition = KeyedProcess<unknown, unknown, Key, KeyedStates, SideOutputs>
+
+class Context implements KeyedContext<Key, KeyedStates, SideOutputs> {
+  readonly subtask: number
+  readonly parallelism: number
+  readonly state: Record<string, unknown> = {}
+  readonly outputs: Record<string, Push>
+  readonly clearState: () => void
+  timers = NO_TIMERS
+  readonly #store: KeyedStore
+  readonly #timed: boolean
+
+  constructor(definition: Definition, operator: OperatorContext, store: KeyedStore, timed: boolean) {
+    this.subtask = operator.subtask
+    this.parallelism = operator.parallelism
+    this.#store = store
+    this.#timed = timed
+    this.outputs = sideEmitters(definition.outputs, operator, (next) => guardedEmit(next, store.frame, store))
+    const handles = Object.entries(definition.state ?? {}).map(([name, declaration]) => {
+      const context = stateContextOf(store, name, declaration.options, timed)
+      const handle =
+        declaration.scope === 'keyed' ? declaration.open(context) : new RawCell(context, declaration.format)
+      const property = handle instanceof RawCell ? { get: () => handle.get() } : { value: handle }
+      Object.defineProperty(this.state, name, { enumerable: true, ...property })
+      return handle as { clear(): void }
+    })
+    this.clearState = () => {
+      for (const handle of handles) handle.clear()
+    }
+  }
+
+  get key(): Key {
+    return this.#store.key
+  }
+
+  get timestamp(): number {
+    return this.#timed ? this.#store.frame.timestamp : this.#store.frame.now
+  }
+
+  get watermark(): number {
+    return this.#store.inputEnded ? Infinity : this.#store.watermark
+  }
+
+  get now(): number {
+    return this.#store.frame.now
+  }
+
+  get inputEnded(): boolean {
+    return this.#store.inputEnded
+  }
+}
+
+function handlerLoop<T>(
+  handler: (input: T, context: Context, emit: Push) => unknown,
+  definition: Definition,
+  context: Context,
+  emit: Push,
+  store: KeyedStore,
+  { fail }: OperatorContext,
+  check: typeof refusePromise,
+): (input: T) => void {
+  return (input) => {
+    try {
+      const result = handler.call(definition, input, context, emit)
+      if (result !== undefined) check(result)
+    } catch (error) {
+      fail(error, input)
+    }
+    store.settle()
+  }
+}
+
+export function keyedProcess(
+  id: string,
+  definition: Definition,
+  { timed, bounded }: { timed: boolean; bounded: boolean },
+): KeyedDefinition {
+  const states = Object.entries(definition.state ?? {}).map(([name, { kind, options }]) =>
+    describeState(name, kind, options, timed),
+  )
+  if (definition.onTimer) states.push({ name: '@timers', kind: 'timers', version: 1 })
+  return {
+    description: { id, kind: 'keyed-process', identity: '', states },
+    create(operator, store) {
+      const context = new Context(definition, operator, store, timed)
+      const emit = guardedEmit(operator.output(MAIN), store.frame, store)
+      const loop = <T>(handler: (input: T, context: Context, emit: Push) => unknown) =>
+        specialize(handlerLoop<T>)(handler, definition, context, emit, store, operator, refusePromise)
+      if (definition.onTimer) context.timers = new KeyTimers(store, timed || bounded, loop(definition.onTimer))
+      const info = { subtask: operator.subtask, parallelism: operator.parallelism }
+      return {
+        onRecord: loop(definition.onRecord),
+        open: () => definition.open?.(info),
+        close: () => definition.close?.(info),
+      }
+    },
+  }
+}

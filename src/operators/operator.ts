@@ -1,0 +1,86 @@
+import type { Frame, Push } from '../core/frame.js'
+import type { FlatKey } from '../core/key.js'
+import type { OperatorDescription, StateDescription } from '../snapshot/model.js'
+import type { Placement } from '../state/operator-state.js'
+import type { KeyedStore } from '../state/store.js'
+
+/** The outputs that the engine names. A side output's port is its name after `side:`. */
+export const MAIN = 'main'
+export const LATE = 'late'
+/** Where late records go if the job does not take them. */
+export const UNCLAIMED_LATE = 'unclaimed-late'
+export const REJECTED = 'rejected'
+
+export function sidePort(name: string): string {
+  return `side:${name}`
+}
+
+/** Kept in checkpoints, for operators that have an id. */
+export interface Counters {
+  records: number
+  late: number
+  rejected: number
+}
+
+export interface OperatorContext extends Placement {
+  readonly frame: Frame
+  readonly counters: Counters
+  /** Whether any step reads that output. */
+  taken(port: string): boolean
+  /** Records sent to an output that nobody reads are dropped. */
+  output(port: string): Push
+  /** For what the user's function threw: sends the record to `.rejected` if the job takes that, and otherwise throws. */
+  fail(error: unknown, record: unknown): void
+}
+
+export interface Lifecycle {
+  open?(): unknown
+  close?(): unknown
+}
+
+/** An operator that is called by the step before it. */
+export interface Step extends Lifecycle {
+  readonly push: Push
+  /** Plain data, which is encoded before the next record. */
+  snapshot?(): unknown
+  /** The input has ended. */
+  end?(): void
+}
+
+export interface RestoredStep {
+  readonly states: readonly StateDescription[]
+  /** What each subtask's `snapshot` gave. */
+  readonly subtasks: readonly unknown[]
+}
+
+export interface StepDefinition {
+  /** Absent for a step without state. */
+  readonly description?: OperatorDescription
+  create(context: OperatorContext, restored?: RestoredStep): Step
+}
+
+/** An operator behind a shuffle. Its handlers run with the record's row as the store's current one. */
+export interface KeyedOperator extends Lifecycle {
+  readonly onRecord: Push
+  onPartial?(partial: PartialAggregate): void
+}
+
+/** The records of one key and one slice of time, folded before the shuffle. Its timestamp is the slice's start. */
+export interface PartialAggregate {
+  readonly key: FlatKey
+  readonly accumulator: unknown
+}
+
+/** How records may be folded before the shuffle. No window starts or ends inside a slice. */
+export interface Combining {
+  readonly sliceMs: number
+  readonly offsetMs: number
+  create(): unknown
+  add(accumulator: unknown, record: unknown): unknown
+}
+
+export interface KeyedDefinition {
+  readonly description: OperatorDescription
+  readonly combining?: () => Combining
+  create(context: OperatorContext, store: KeyedStore): KeyedOperator
+}

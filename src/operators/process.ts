@@ -1,0 +1,95 @@
+/** What `process` is with and without keys. */
+import { type Copy, createCopier } from '../codec/copy.js'
+import { specialize } from '../codec/generate.js'
+import { outsideHandler, StreamError } from '../core/errors.js'
+import type { Frame, Push } from '../core/frame.js'
+import { checkOptions } from '../core/options.js'
+import type { HandleOf } from './declarations.js'
+import { type OperatorContext, sidePort } from './operator.js'
+import { requireSynchronous } from './synchronous.js'
+
+export type Emit<T> = (record: T) => void
+
+declare const recordType: unique symbol
+
+export interface SideOutput<T> {
+  readonly [recordType]?: T
+}
+
+/** Declares a side output of a `process`. */
+export function output<T>(): SideOutput<T> {
+  return {}
+}
+
+export type SideOutputs = Readonly<Record<string, SideOutput<unknown>>>
+export type RecordOf<O> = O extends SideOutput<infer T> ? T : never
+
+export interface SubtaskInfo {
+  readonly subtask: number
+  readonly parallelism: number
+}
+
+export interface ProcessContext<States, Outputs> extends SubtaskInfo {
+  readonly state: { readonly [Name in keyof States]: HandleOf<States[Name]> }
+  readonly outputs: { readonly [Name in keyof Outputs]: Emit<RecordOf<Outputs[Name]>> }
+  /** The event time of the record or timer, or the clock's time on a stream without event time. */
+  readonly timestamp: number
+  /** Records at or before this event time are late. */
+  readonly watermark: number
+  /** The clock's time, read once a batch. */
+  readonly now: number
+}
+
+interface AnyDefinition {
+  readonly state?: Readonly<Record<string, { readonly scope: string; readonly kind: string }>>
+  readonly outputs?: SideOutputs
+  readonly onRecord: unknown
+}
+
+export function checkProcess(
+  definition: AnyDefinition,
+  operator: string,
+  { scope, handler }: { scope: 'keyed' | 'operator'; handler: 'onTimer' | 'onEnd' },
+): void {
+  checkOptions(definition, ['state', 'outputs', 'onRecord', handler, 'open', 'close'], operator)
+  requireSynchronous(definition.onRecord, `${operator}: onRecord`)
+  const optional = Reflect.get(definition, handler)
+  if (optional !== undefined) requireSynchronous(optional, `${operator}: ${handler}`)
+  for (const [name, declaration] of Object.entries(definition.state ?? {})) {
+    const refuse = (cause: string): StreamError =>
+      new StreamError('invalid-job', `${operator}: the state "${name}" ${cause}.`)
+    if (name.includes('@')) throw refuse('has an @ in its name. Rename it')
+    if (declaration?.scope === undefined) throw refuse('is not a declaration. Give one, such as value({ initial: 0 })')
+    if (declaration.scope === 'either' || declaration.scope === scope) continue
+    throw refuse(
+      scope === 'keyed'
+        ? `is a ${declaration.kind}, which belongs in a process without keys. Use list()`
+        : 'needs a key. Call keyBy first, or use splitList() or unionList()',
+    )
+  }
+}
+
+/**
+ * An `emit` that refuses to be called once its handler has returned. If the handler has been lent objects that are
+ * state, it sends a copy, so that later steps and later records cannot change each other's data.
+ */
+export function guardedEmit(next: Push, frame: Frame, store?: { readonly lent: boolean }): Push {
+  return specialize(emitter)(next, frame, store, createCopier({ lenient: true }), outsideHandler)
+}
+
+function emitter(
+  next: Push,
+  frame: Frame,
+  store: { readonly lent: boolean } | undefined,
+  copy: Copy,
+  refusal: typeof outsideHandler,
+): Push {
+  return (record) => {
+    if (!frame.active) throw refusal('A record was emitted')
+    next(store?.lent ? copy(record) : record)
+  }
+}
+
+export function sideEmitters(outputs: SideOutputs | undefined, context: OperatorContext, wrap: (next: Push) => Push) {
+  return Object.fromEntries(Object.keys(outputs ?? {}).map((name) => [name, wrap(context.output(sidePort(name)))]))
+}
