@@ -1,0 +1,119 @@
+/** Where a job's workers run. */
+import { totalmem } from 'node:os'
+import { MessageChannel, type MessagePort, Worker as Thread } from 'node:worker_threads'
+import type { Plan } from '../api/plan.js'
+import type { Clock } from '../core/clock.js'
+import { codeOf, messageOf, StreamError } from '../core/errors.js'
+import { MemoryStorage } from '../storage/memory.js'
+import type { Storage } from '../storage/storage.js'
+import { carryingErrors, type DataMessage, type ToManager, type ToWorker } from '../transport/messages.js'
+import { localPorts, mesh, type Port, threadPort } from '../transport/port.js'
+import { serveStorage } from '../transport/shared-storage.js'
+import type { CompiledJob } from '../worker/import-job.js'
+import type { ThreadOrder } from '../worker/thread.js'
+
+export type WorkerLink = Port<ToManager, ToWorker>
+
+export interface WorkerHost {
+  /** Starts one attempt's workers, linked to each other. `onDeath` is told of one that will never answer. */
+  connect(storage: Storage, onDeath: (worker: number, error: StreamError) => void): Promise<WorkerLink[]>
+  /** Ends whatever runs the workers. A later `connect` starts anew. */
+  shutDown(): Promise<void>
+}
+
+export function callingThreadHost(plan: Plan, parallelism: number, clock: Clock): WorkerHost {
+  return {
+    async connect(storage) {
+      const { Worker } = await import('../worker/worker.js')
+      return mesh(parallelism, () => localPorts<DataMessage, DataMessage>(clock)).map((peers) => {
+        const [link, control] = localPorts<ToManager, ToWorker>(clock)
+        new Worker({ plan, clock, storage, control, peers })
+        return link
+      })
+    },
+    async shutDown() {},
+  }
+}
+
+/** Most records die young, and a small nursery stays in the processor's cache. */
+const YOUNG_GENERATION_MB = 48
+
+function deathOf(worker: number, cause: unknown): StreamError {
+  if (codeOf(cause) === 'ERR_WORKER_OUT_OF_MEMORY') {
+    return new StreamError(
+      'user-code',
+      `Worker ${worker} ran out of memory. Give state a ttl or clear it, or use the rocksdb backend.`,
+      { cause },
+    )
+  }
+  if (typeof cause === 'number') return new StreamError('user-code', `Worker ${worker} exited with code ${cause}.`)
+  return new StreamError('user-code', `Worker ${worker} died of an uncaught error: ${messageOf(cause)}`, { cause })
+}
+
+/** Threads outlive an attempt that ends in good order, so that a restart finds the job loaded and warm. */
+export class ThreadHost implements WorkerHost {
+  private readonly threads: (Thread | undefined)[]
+  private onDeath: (worker: number, error: StreamError) => void = () => {}
+  private storagePorts: MessagePort[] = []
+
+  constructor(
+    private readonly compiled: CompiledJob,
+    parallelism: number,
+  ) {
+    this.threads = Array.from({ length: parallelism }, (_, worker) => this.spawn(worker))
+  }
+
+  async connect(storage: Storage, onDeath: (worker: number, error: StreamError) => void): Promise<WorkerLink[]> {
+    this.onDeath = onDeath
+    this.closeStoragePorts()
+    const link = (): [MessagePort, MessagePort] => {
+      const { port1, port2 } = new MessageChannel()
+      return [port1, port2]
+    }
+    return mesh(this.threads.length, link).map((peers, worker) => {
+      const [near, control] = link()
+      const [served, storagePort] = storage instanceof MemoryStorage ? link() : []
+      if (served) {
+        serveStorage(storage, threadPort(served))
+        this.storagePorts.push(served)
+      }
+      const order: ThreadOrder = { control, peers, location: storage.locate(''), storagePort }
+      this.threads[worker] ??= this.spawn(worker)
+      this.threads[worker].postMessage(
+        order,
+        [control, storagePort, ...peers].filter((port) => port !== undefined),
+      )
+      return carryingErrors(threadPort(near))
+    })
+  }
+
+  async shutDown(): Promise<void> {
+    this.closeStoragePorts()
+    const threads = [...this.threads]
+    this.threads.fill(undefined)
+    await Promise.all(threads.map((thread) => thread?.terminate()))
+  }
+
+  private closeStoragePorts(): void {
+    for (const port of this.storagePorts.splice(0)) port.close()
+  }
+
+  private spawn(worker: number): Thread {
+    const memoryMb = Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2 ** 20
+    const thread = new Thread(new URL('../worker/thread.js', import.meta.url), {
+      workerData: this.compiled,
+      // The flags of the calling process, such as --input-type or a loader, are not meant for this entry point.
+      execArgv: [],
+      resourceLimits: {
+        maxYoungGenerationSizeMb: YOUNG_GENERATION_MB,
+        maxOldGenerationSizeMb: Math.floor(0.75 * memoryMb),
+      },
+    })
+    const died = (cause: unknown): void => {
+      if (this.threads[worker] !== thread) return
+      this.threads[worker] = undefined
+      this.onDeath(worker, deathOf(worker, cause))
+    }
+    return thread.on('error', died).on('exit', died)
+  }
+}

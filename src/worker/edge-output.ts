@@ -1,0 +1,153 @@
+import type { Edge, KeyOf } from '../api/plan.js'
+import { createRecordEncoder, type Encode } from '../codec/encode.js'
+import { specialize } from '../codec/generate.js'
+import type { Barrier } from '../core/barrier.js'
+import { blame } from '../core/errors.js'
+import { Frame, type Push } from '../core/frame.js'
+import { flattenKey, hashKey, subtaskOfHash } from '../core/key.js'
+import type { Placement } from '../state/operator-state.js'
+import type { Activity, Credit, DataMessage } from '../transport/messages.js'
+import { Combiner } from './combiner.js'
+import { OutputChannel } from './output-channel.js'
+
+type Append = (channel: OutputChannel, hash: number, value: unknown) => void
+
+function appender(encode: Encode, frame: Frame, keyed: boolean, timed: boolean): Append {
+  return (channel, hash, value) => {
+    const { out } = channel
+    if (keyed) {
+      out.reserve(4).setInt32(out.at, hash, true)
+      out.at += 4
+    }
+    if (timed) {
+      const view = out.reserve(16)
+      view.setFloat64(out.at, frame.timestamp, true)
+      view.setFloat64(out.at + 8, frame.watermark, true)
+      out.at += 16
+    }
+    encode(out, value)
+    channel.added()
+  }
+}
+
+const KEYS = { flattenKey, hashKey, subtaskOfHash }
+type Fail = (error: unknown) => never
+
+function byKey(keyOf: KeyOf, channels: OutputChannel[], append: Append, keys: typeof KEYS, fail: Fail): Push {
+  const { flattenKey, hashKey, subtaskOfHash } = keys
+  const parallelism = channels.length
+  return (record) => {
+    try {
+      const hash = hashKey(flattenKey(keyOf(record)))
+      append(channels[subtaskOfHash(hash, parallelism)], hash, record)
+    } catch (error) {
+      fail(error)
+    }
+  }
+}
+
+function inTurn(channels: OutputChannel[], first: number, append: Append, fail: Fail): Push {
+  let next = first % channels.length
+  return (record) => {
+    try {
+      append(channels[next], 0, record)
+    } catch (error) {
+      fail(error)
+    }
+    if (++next === channels.length) next = 0
+  }
+}
+
+export interface EdgeSender extends Placement {
+  readonly frame: Frame
+  /** Whether the receiving operator must see every record, because it may reject one. */
+  readonly wholeRecords: boolean
+  send(subtask: number, message: DataMessage): void
+}
+
+/** One subtask's end of an edge. A record is encoded at once, for a reader on this thread too. */
+export class EdgeOutput {
+  readonly push: Push
+  private readonly channels: OutputChannel[]
+  private readonly combiner: Combiner | undefined
+
+  constructor(edge: Edge, sender: EdgeSender) {
+    const { routing, to } = edge
+    const combining = to.type === 'keyed' && !sender.wholeRecords ? to.definition.combining?.() : undefined
+    // A combiner holds records back, and so must hold the watermark back too.
+    const frame = combining ? new Frame() : sender.frame
+    const receivers = routing === 'forward' ? [sender.subtask] : Array.from({ length: sender.parallelism }, (_, i) => i)
+    const channels = receivers.map(
+      (receiver) => new OutputChannel(edge.index, frame, (message) => sender.send(receiver, message)),
+    )
+    const newAppender = (): Append =>
+      specialize(appender)(createRecordEncoder(), frame, typeof routing === 'function', to.timed)
+    const fail: Fail = (error) => {
+      throw blame(
+        error,
+        `${typeof routing === 'function' ? 'keyBy' : 'the channel'} from ${edge.from.name} to ${to.name}`,
+      )
+    }
+    this.channels = channels
+    if (typeof routing !== 'function') {
+      this.push = specialize(inTurn)(channels, sender.subtask, newAppender(), fail)
+      return
+    }
+    const sendRecord = specialize(byKey)(routing, channels, newAppender(), KEYS, fail)
+    const sendPartial = combining && partialSender(channels, newAppender(), fail)
+    this.combiner =
+      combining &&
+      sendPartial &&
+      new Combiner(combining, {
+        keyOf: routing,
+        from: sender.frame,
+        to: frame,
+        channels,
+        sendRecord,
+        sendPartial,
+        name: to.name,
+        fail,
+      })
+    this.push = this.combiner?.push ?? sendRecord
+  }
+
+  get blocked(): boolean {
+    for (const channel of this.channels) if (channel.blocked) return true
+    return false
+  }
+
+  onCredit(receiver: number, credit: Credit): void {
+    this.channels[this.channels.length === 1 ? 0 : receiver].onCredit(credit)
+    this.combiner?.reconsider()
+  }
+
+  /** Sends what has been collected, and the watermark. */
+  flush(): void {
+    this.combiner?.catchUp()
+    for (const channel of this.channels) channel.flush()
+  }
+
+  sendBarrier(edge: number, barrier: Barrier): void {
+    this.combiner?.flushAll()
+    for (const channel of this.channels) {
+      channel.flush()
+      channel.send({ kind: 'barrier', edge, barrier })
+    }
+  }
+
+  setActivity(activity: Activity): void {
+    this.combiner?.flushAll()
+    for (const channel of this.channels) channel.setActivity(activity)
+    this.combiner?.reconsider()
+  }
+}
+
+function partialSender(channels: OutputChannel[], append: Append, fail: Fail): Push {
+  return specialize(byKey)(
+    (partial) => (partial as { key: unknown }).key,
+    channels,
+    append,
+    { ...KEYS, flattenKey: (key) => key as string },
+    fail,
+  )
+}

@@ -1,0 +1,23 @@
+import type { Plan, PlanNode } from '../api/plan.js'
+import type { Clock } from '../core/clock.js'
+import type { Counters } from '../operators/operator.js'
+import type { Placement } from '../state/operator-state.js'
+import type { DataMessage, Deployment } from '../transport/messages.js'
+import type { RestoredState } from './restored-state.js'
+import type { WorkerCheckpoint } from './worker-checkpoint.js'
+
+/** What a worker gives its tasks. */
+export interface Environment extends Placement {
+  readonly plan: Plan
+  readonly deployment: Deployment
+  readonly clock: Clock
+  readonly restored: RestoredState
+  countersOf(node: PlanNode): Counters
+  send(subtask: number, message: DataMessage): void
+  /** This worker's part of a checkpoint, unless that has been aborted. */
+  checkpoint(checkpointId: number): WorkerCheckpoint | undefined
+  /** Asks for a turn, because something that a task was waiting for has happened. */
+  wake(): void
+  /** Fails the attempt. */
+  fail(error: unknown): void
+}

@@ -1,0 +1,208 @@
+import type { KeyedNode } from '../api/plan.js'
+import { specialize } from '../codec/generate.js'
+import type { Barrier } from '../core/barrier.js'
+import { type Deferred, deferred } from '../core/deferred.js'
+import { blame } from '../core/errors.js'
+import type { Push } from '../core/frame.js'
+import type { Key } from '../core/key.js'
+import type { Capture } from '../state/backend.js'
+import { KeyedState } from '../state/keyed-state.js'
+import { type Agenda, END_OF_INPUT, type KeyedStore } from '../state/store.js'
+import { NO_ROW } from '../state/table.js'
+import { attribute } from './chain.js'
+import type { Inbox } from './input-gate.js'
+import { InputTask } from './input-task.js'
+import { MAX_BATCH_RECORDS } from './output-channel.js'
+import { Pacer } from './pacer.js'
+import type { WorkerCheckpoint } from './worker-checkpoint.js'
+
+/** Processing-time timers that are further behind than this come before new records. */
+const MAX_TIMER_LAG_MS = 100
+
+type Loop = (inbox: Inbox, slots: Int32Array, end: number) => void
+
+interface Timing {
+  advance(watermark: number): void
+  /** Returns false if the row still has timers that should fire before its record. */
+  catchUp(slot: number): boolean
+}
+
+function recordLoop(handle: Push, store: KeyedStore, timed: boolean, { advance, catchUp }: Timing): Loop {
+  const { frame } = store
+  const index = store.agendas.event?.index
+  return (inbox, slots, end) => {
+    const { records, keys, timestamps, watermarks } = inbox
+    let i = inbox.next
+    for (; i < end; i++) {
+      if (timed) {
+        if (watermarks[i] > store.watermark) advance(watermarks[i])
+        if (index !== undefined && index.earliest <= store.watermark && !catchUp(slots[i])) break
+        frame.timestamp = timestamps[i]
+        if (timestamps[i] > store.latestTimestamp) store.latestTimestamp = timestamps[i]
+      }
+      store.slot = slots[i]
+      store.key = keys[i] as Key
+      handle(records[i])
+    }
+    inbox.next = i
+  }
+}
+
+/**
+ * The head of a chain after a keyBy. Timers fire in slices between batches, so that a storm of them holds no checkpoint
+ * up. A key's own due timers still fire before its next record, so each key sees the same order however the slices fall.
+ */
+export class KeyedTask extends InputTask {
+  private readonly node = this.chain.plan.head as KeyedNode
+  private readonly state = new KeyedState(this.chain.frame, this.environment)
+  private readonly store = this.state.store
+  private readonly slots = new Int32Array(MAX_BATCH_RECORDS)
+  private readonly timerPacer = new Pacer()
+  private recordLoop!: Loop
+  private partialLoop!: Loop
+  private catchUpBudget = 0
+  private capturing: { readonly capture: Capture; readonly handedOver: Deferred<void> } | undefined
+
+  async open(): Promise<void> {
+    const { chain, node, store } = this
+    await chain.open()
+    const operator = attribute(node, () => node.definition.create(chain.contextOf(node), store))
+    const restored = await chain.restore(node)
+    try {
+      if (restored) await this.state.restore(this.environment.restored.keyed(restored), node.description.states)
+    } catch (error) {
+      throw blame(error, `restoring ${node.name}`)
+    }
+    await chain.start(node, operator)
+    this.openGate(store.watermark)
+    const timing: Timing = {
+      advance: (watermark) => this.advanceWatermark(watermark),
+      catchUp: (slot) => this.catchUp(slot),
+    }
+    this.recordLoop = specialize(recordLoop)(operator.onRecord, store, node.timed, timing)
+    this.partialLoop = specialize(recordLoop)(operator.onPartial as Push, store, true, timing)
+  }
+
+  override closers(): (() => Promise<unknown>)[] {
+    return [...super.closers(), () => this.state.backend.close()]
+  }
+
+  protected work(): boolean {
+    try {
+      const captured = this.continueCapture()
+      if (this.takeSignals(this.capturing === undefined)) return true
+      const fired = this.fireTimers()
+      // A waiting barrier is behind the records, so they may then overtake the timers.
+      const read = (this.awaitedId !== 0 || !this.timersLag()) && this.processRecords()
+      return fired || read || this.rest() || captured
+    } catch (error) {
+      throw blame(error, this.node.name)
+    }
+  }
+
+  protected consume(inbox: Inbox, end: number): void {
+    const { store, slots } = this
+    store.table.resolve(inbox.flatKeys, inbox.hashes, slots, inbox.next, end)
+    this.catchUpBudget = Math.max(this.timerPacer.limit, 8 * (end - inbox.next))
+    if (inbox.partials) this.partialLoop(inbox, slots, end)
+    else this.recordLoop(inbox, slots, end)
+    this.leaveRows()
+  }
+
+  protected advanceWatermark(watermark: number): void {
+    const { store } = this
+    if (watermark > store.watermark) store.watermark = watermark
+    // A session's result is stamped 1 ms before it is due, and must not be late.
+    const beforeTimers = (store.agendas.event?.index.earliest ?? Infinity) - 2
+    const atEnd = store.inputEnded && !this.isDue('processing') && beforeTimers < END_OF_INPUT
+    const promised = atEnd ? beforeTimers : Math.min(store.watermark, beforeTimers)
+    if (promised > store.frame.watermark) store.frame.watermark = promised
+  }
+
+  protected snapshotHead(barrier: Barrier, checkpoint: WorkerCheckpoint): Promise<void> {
+    const { id } = this.node.description
+    const { progress, capture } = this.state.capture(barrier, checkpoint)
+    checkpoint.addLocal(id, { counters: this.environment.countersOf(this.node), state: progress })
+    checkpoint.addKeyed(id, capture.snapshot)
+    this.capturing = { capture, handedOver: deferred() }
+    return this.capturing.handedOver.promise
+  }
+
+  private continueCapture(): boolean {
+    if (!this.capturing?.capture.step()) return false
+    if (this.capturing.capture.done) {
+      this.capturing.handedOver.resolve()
+      this.capturing = undefined
+    }
+    return true
+  }
+
+  /** At the end of the input every timer is due. */
+  private dueUpTo(domain: 'event' | 'processing'): number {
+    const { store } = this
+    return store.inputEnded ? END_OF_INPUT : domain === 'event' ? store.watermark : store.frame.now
+  }
+
+  private isDue(domain: 'event' | 'processing'): boolean {
+    return (this.store.agendas[domain]?.index.earliest ?? Infinity) <= this.dueUpTo(domain)
+  }
+
+  private timersLag(): boolean {
+    const { agendas, frame } = this.store
+    return this.isDue('event') || (agendas.processing?.index.earliest ?? Infinity) < frame.now - MAX_TIMER_LAG_MS
+  }
+
+  private fireTimers(): boolean {
+    let fired = false
+    for (const domain of ['processing', 'event'] as const) {
+      // At the end, processing-time timers go first, while what they emit cannot yet be late.
+      if (!this.isDue(domain) || (fired && this.store.inputEnded) || !this.mayEmit()) continue
+      const agenda = this.store.agendas[domain] as Agenda
+      this.paced(this.timerPacer, (limit) => this.wakeRows(agenda, this.dueUpTo(domain), limit))
+      fired = true
+    }
+    return fired
+  }
+
+  private wakeRows(agenda: Agenda, upTo: number, limit: number): number {
+    let woken = 0
+    for (; woken < limit; woken++) {
+      const slot = agenda.index.take(upTo)
+      if (slot < 0) break
+      this.store.wake(agenda, slot)
+    }
+    this.leaveRows()
+    return woken
+  }
+
+  private catchUp(slot: number): boolean {
+    const { store } = this
+    const agenda = store.agendas.event as Agenda
+    for (; agenda.index.due[slot] <= store.watermark; this.catchUpBudget--) {
+      if (this.catchUpBudget <= 0) return this.awaitedId !== 0
+      store.wake(agenda, slot)
+    }
+    return true
+  }
+
+  private leaveRows(): void {
+    this.store.slot = NO_ROW
+    this.store.table.tidy()
+    this.advanceWatermark(this.store.watermark)
+  }
+
+  /** With nothing to do: goes idle, ends, or asks for a turn at the next timer. Returns whether there is more to do. */
+  private rest(): boolean {
+    const { store } = this
+    if (!this.mayEmit()) return false
+    const { activity } = this.gate.valve
+    if (activity !== 'ended') {
+      this.chain.setActivity(activity)
+      this.wakeAt = store.agendas.processing?.index.earliest ?? Infinity
+      return false
+    }
+    if (store.inputEnded) this.end()
+    store.inputEnded = true
+    return true
+  }
+}

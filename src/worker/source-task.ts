@@ -1,0 +1,238 @@
+import type { EventTimeSettings, SourceNode } from '../api/plan.js'
+import type { Barrier } from '../core/barrier.js'
+import { blameConnector } from '../core/errors.js'
+import type { ReadResult, SourceOutput, SplitReader } from '../core/source.js'
+import type { ChainReport, SplitState } from '../transport/messages.js'
+import { Pacer } from './pacer.js'
+import { createProbe, createSourceOutput, Reading } from './source-emitter.js'
+import { SplitCursor, SplitSchedule } from './split-schedule.js'
+import { Task } from './task.js'
+import { Valve } from './valve.js'
+import type { WorkerCheckpoint } from './worker-checkpoint.js'
+
+/** Of a bounded source. Beyond it readers are closed and opened again, so each is given a longer turn. */
+const MAX_OPEN_READERS = 16
+const LONG_TURN_RECORDS = 65_536
+const PAUSE_MS = 20
+
+type Reader = SplitReader<unknown, unknown>
+
+/** Reads one subtask's splits of a source. */
+export class SourceTask extends Task {
+  private readonly node = this.chain.plan.head as SourceNode
+  readonly id = this.node.description.id
+  private readonly lagMs = (this.node.eventTime?.maxDelayMs ?? Infinity) + 1
+  private readonly hasWatermarks = this.lagMs !== Infinity
+  private readonly counters = this.environment.countersOf(this.node)
+  private readonly cursors: SplitCursor[] = []
+  private readonly schedule = new SplitSchedule(this.hasWatermarks)
+  private readonly valve = new Valve()
+  private readonly reading = new Reading()
+  private readonly pacer = new Pacer()
+  /** Least recently read first. */
+  private readonly openCursors = new Set<SplitCursor>()
+  private readonly opening = new Set<Promise<unknown>>()
+  private output!: SourceOutput<unknown>
+  private unfinished = 0
+  private current: SplitCursor | undefined
+  private turnEndsAt = 0
+  /** A bounded source waits for the split whose turn it is, so that its records come in a repeatable order. */
+  private waiting = false
+  private draining = false
+  /** The lowest watermark over all the source's subtasks. */
+  lowestWatermark = -Infinity
+
+  async open(): Promise<void> {
+    const { chain, node } = this
+    await chain.open()
+    await chain.restore(node)
+    this.output = createSourceOutput(node, chain.contextOf(node), this.reading)
+    this.addSplits(this.environment.deployment.splits.get(this.id) ?? [])
+  }
+
+  addSplits(states: readonly SplitState[]): void {
+    const added = states.map((state) => new SplitCursor(state, this.valve.add(state.latest - this.lagMs)))
+    this.unfinished += added.filter(({ finished }) => !finished).length
+    for (const cursor of added) {
+      this.cursors.push(cursor)
+      cursor.probed =
+        !this.node.source.bounded || !this.hasWatermarks || this.unfinished === 1 || cursor.latest > -Infinity
+      if (!cursor.finished) this.schedule.offer(cursor, false)
+      this.valve.update(cursor.index, -Infinity, cursor.finished ? 'ended' : 'active')
+    }
+  }
+
+  /** Ends the input here. */
+  drain(): void {
+    this.draining = true
+  }
+
+  onTrigger(barrier: Barrier): void {
+    this.snapshot(barrier, this.environment.clock.monotonic())
+  }
+
+  override closers(): (() => Promise<unknown>)[] {
+    const closeReaders = async (): Promise<unknown> => {
+      await Promise.allSettled(this.opening)
+      return Promise.all([...this.openCursors].map(async ({ reader }) => reader?.close?.()))
+    }
+    return [closeReaders, ...super.closers()]
+  }
+
+  override report(): ChainReport {
+    const { valve, cursors } = this
+    let size = 0
+    let sizeDone = 0
+    for (const { split, finished, reader, progress } of cursors) {
+      size += split.size ?? 0
+      sizeDone += finished ? (split.size ?? 0) : (reader?.progress?.() ?? progress)
+    }
+    const holdsAt = valve.activity === 'active' ? valve.current : Infinity
+    const heldBy = this.hasWatermarks ? cursors[valve.holder]?.split.id : undefined
+    return { ...super.report(), source: { id: this.id, holdsAt, watermark: valve.current, heldBy, size, sizeDone } }
+  }
+
+  protected snapshotHead(_: Barrier, checkpoint: WorkerCheckpoint): undefined {
+    try {
+      checkpoint.addLocal(this.id, { counters: this.counters, state: this.cursors.map((cursor) => cursor.state()) })
+    } catch (error) {
+      throw blameConnector(error, this.node.name)
+    }
+  }
+
+  protected work(): boolean {
+    const { chain, valve } = this
+    if (!this.mayEmit()) return false
+    if (this.draining || (this.node.source.bounded && this.unfinished === 0)) {
+      this.end()
+      return true
+    }
+    chain.frame.watermark = Math.max(chain.frame.watermark, valve.current)
+    chain.setActivity(valve.activity === 'active' ? 'active' : 'idle')
+    if (this.waiting) return false
+    const now = this.environment.clock.monotonic()
+    const cursor = this.current ?? this.schedule.take(now)
+    if (!cursor) {
+      this.wakeAt = chain.frame.now + this.schedule.nextRetryAt - now
+      return false
+    }
+    try {
+      if (!cursor.reader) this.openReader(cursor)
+      else if (cursor.probed) this.read(cursor, cursor.reader, now)
+      else this.probe(cursor, cursor.reader)
+    } catch (error) {
+      throw blameConnector(error, this.node.name)
+    }
+    return true
+  }
+
+  private openReader(cursor: SplitCursor): void {
+    const { source } = this.node
+    if (source.bounded && this.openCursors.size >= MAX_OPEN_READERS) {
+      const [stalest] = this.openCursors
+      stalest.position = stalest.reader?.position()
+      stalest.progress = stalest.reader?.progress?.() ?? 0
+      this.closeReader(stalest)
+    }
+    const opened = Promise.resolve(source.open(cursor.split, cursor.position, { clock: this.environment.clock })).then(
+      (reader) => {
+        cursor.reader = reader
+        this.openCursors.add(cursor)
+      },
+    )
+    this.track(opened)
+    this.turnEndsAt = cursor.records + LONG_TURN_RECORDS
+    this.waitFor(cursor, opened)
+  }
+
+  private closeReader(cursor: SplitCursor): void {
+    const closed = Promise.resolve(cursor.reader?.close?.())
+    cursor.reader = undefined
+    this.openCursors.delete(cursor)
+    this.track(closed)
+    closed.catch((error) => this.environment.fail(blameConnector(error, this.node.name)))
+  }
+
+  private track(operation: Promise<unknown>): void {
+    const forget = (): void => void this.opening.delete(operation)
+    this.opening.add(operation)
+    operation.then(forget, forget)
+  }
+
+  private waitFor(cursor: SplitCursor, promise: Promise<unknown>): void {
+    const { bounded } = this.node.source
+    this.waiting = bounded
+    this.current = bounded ? cursor : undefined
+    promise.then(
+      () => {
+        this.waiting = false
+        if (!bounded) this.schedule.offer(cursor, false)
+        this.environment.wake()
+      },
+      (error) => this.environment.fail(blameConnector(error, this.node.name)),
+    )
+  }
+
+  /** Learns a split's first event time without emitting anything, so that an unread split holds the watermark no lower. */
+  private probe(cursor: SplitCursor, reader: Reader): void {
+    const found = (timestamp: number): void => {
+      cursor.latest = timestamp
+    }
+    const result = reader.read(createProbe(this.node.eventTime as EventTimeSettings, this.chain.frame.now, found), 1)
+    if (cursor.latest === -Infinity && result instanceof Promise) this.waitFor(cursor, result)
+    else if (cursor.latest === -Infinity && result === 'more') this.current = cursor
+    else {
+      if (result instanceof Promise) result.catch(() => {})
+      cursor.probed = true
+      this.closeReader(cursor)
+      this.valve.update(cursor.index, cursor.latest - this.lagMs, 'active')
+      this.current = undefined
+      this.schedule.offer(cursor, true)
+    }
+  }
+
+  private read(cursor: SplitCursor, reader: Reader, now: number): void {
+    const { reading, counters, valve } = this
+    this.current = undefined
+    if (this.hasWatermarks && cursor.isFarAhead(this.lowestWatermark + this.lagMs, now)) {
+      this.schedule.sleep(cursor, now + PAUSE_MS)
+      return
+    }
+    reading.latest = cursor.latest
+    reading.ceiling = valve.ceilingFor(cursor.index)
+    reading.place = () => reader.place?.()
+    let result!: ReadResult
+    const read = this.paced(this.pacer, (limit) => {
+      const before = counters.records + counters.rejected
+      result = reader.read(this.output, limit)
+      return counters.records + counters.rejected - before
+    })
+    this.recordsIn += read
+    cursor.records += read
+    cursor.latest = reading.latest
+    const empty = typeof result === 'object' && 'retryInMs' in result
+    if (read > 0) cursor.emptySince = undefined
+    if (empty) cursor.emptySince ??= now
+    // Only a split that has just found nothing can go idle: one that is blocked or waiting for its input never does.
+    const stillIdle = read === 0 && valve.isIdle(cursor.index)
+    const idle =
+      stillIdle || (empty && now - (cursor.emptySince ?? now) >= (this.node.eventTime?.idleAfterMs ?? Infinity))
+    valve.update(cursor.index, cursor.latest - this.lagMs, result === 'end' ? 'ended' : idle ? 'idle' : 'active')
+    this.afterRead(cursor, result, now)
+  }
+
+  private afterRead(cursor: SplitCursor, result: ReadResult, now: number): void {
+    const { bounded } = this.node.source
+    if (result === 'end') {
+      cursor.finished = true
+      this.unfinished--
+      this.closeReader(cursor)
+    } else if (result === 'more') {
+      this.openCursors.delete(cursor)
+      this.openCursors.add(cursor)
+      if (bounded && this.unfinished > MAX_OPEN_READERS && cursor.records < this.turnEndsAt) this.current = cursor
+      else this.schedule.offer(cursor, bounded)
+    } else if (result instanceof Promise) this.waitFor(cursor, result)
+    else this.schedule.sleep(cursor, now + result.retryInMs)
+  }
+}
