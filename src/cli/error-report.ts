@@ -10,7 +10,7 @@ interface Place {
   readonly column?: number
 }
 
-const ENGINE_FOLDER = fileURLToPath(new URL('..', import.meta.url))
+const ENGINE_FOLDERS = ['../', '../../bin/'].map((folder) => fileURLToPath(new URL(folder, import.meta.url)))
 const MAX_FRAMES = 5
 const MAX_CAUSES = 8
 const SOURCE_WIDTH = 120
@@ -27,7 +27,8 @@ function usersFrames(error: Error): Place[] {
   const frames = (error.stack ?? '').replace(error.message, '').split('\n')
   return frames
     .flatMap((frame) => placeIn(/^\s+at (?:async )?(?:[^(/]* \()?(.*?)\)?$/.exec(frame)?.[1] ?? '') ?? [])
-    .filter(({ path }) => !path.startsWith(ENGINE_FOLDER) && !path.includes(`${sep}node_modules${sep}`))
+    .filter(({ path }) => !ENGINE_FOLDERS.some((folder) => path.startsWith(folder)))
+    .filter(({ path }) => !path.includes(`${sep}node_modules${sep}`))
 }
 
 /** The error and its causes, the innermost first. */

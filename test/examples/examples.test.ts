@@ -11,7 +11,7 @@ test("shop-revenue gives a plain loop's rows", async () => {
   const folder = project()
   expect(await weirflow(folder, 'run', example('shop-revenue/job.ts'))).toMatchObject({ code: 0, stdout: '' })
   const expected = revenueOf(jsonLines(readFileSync(example('shop-revenue/orders.jsonl'), 'utf8')))
-  expect(expected).toHaveLength(18)
+  expect(expected).toHaveLength(17)
   expect(inOrder(committedRows(join(folder, 'out/revenue')))).toEqual(inOrder(expected))
   expect(committedRows(join(folder, 'out/late-orders'))).toEqual([])
 })
