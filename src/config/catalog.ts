@@ -46,6 +46,7 @@ export const CATALOG = {
     `${CHECKPOINTING}.externalized-checkpoint-retention`,
   ),
   'checkpoints.incremental': setting(flag, `${CHECKPOINTING}.incremental`, 'state.backend.incremental'),
+  'checkpoints.hardLinks': setting(flag, 'weirflow.checkpoints.hard-links'),
 
   'savepoints.dir': setting(
     location,

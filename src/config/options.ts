@@ -11,6 +11,7 @@ export interface CheckpointOptions {
   retained?: number
   onCancel?: 'retain' | 'delete'
   incremental?: boolean
+  hardLinks?: boolean
 }
 
 export type RestartOptions =

@@ -37,6 +37,7 @@ function checkpointSettings(chosen: Choices): CheckpointSettings {
     retained: chosen['checkpoints.retained'] ?? 1,
     onCancel: chosen['checkpoints.onCancel'] ?? 'retain',
     incremental: chosen['checkpoints.incremental'] ?? true,
+    hardLinks: chosen['checkpoints.hardLinks'] ?? true,
   }
 }
 

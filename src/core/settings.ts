@@ -31,6 +31,8 @@ export interface CheckpointSettings {
   readonly retained: number
   readonly onCancel: 'retain' | 'delete'
   readonly incremental: boolean
+  /** Whether files on one file system are linked rather than copied. */
+  readonly hardLinks: boolean
 }
 
 export interface StateSettings {

@@ -9,6 +9,14 @@ export interface RunOptions extends JobOptions {
   jobId?: string
   /** Starts from the beginning, whatever an earlier run left. */
   fresh?: boolean
+  /** Starts from a savepoint, a `chk-N` folder, or the `_metadata` in either. The same one again resumes. */
+  fromSnapshot?: string
+  /** Drops stored state that the job no longer has, or that no longer fits it. */
+  allowNonRestoredState?: boolean
+  /** Accepts that output committed after `fromSnapshot` will repeat. */
+  allowRewind?: boolean
+  /** New ids by stored id, such as `{ totals: 'revenue' }`. A state is written as `operator/state`. */
+  rename?: Readonly<Record<string, string>>
   /** Settings by Flink key. */
   config?: Readonly<Record<string, string>>
   onEvent?: (event: JobEvent) => void
@@ -75,12 +83,25 @@ export interface JobSummary extends Omit<JobStatus, 'state'> {
   readonly durationMs: number
 }
 
+export interface StopOptions {
+  dir?: string
+  /** Fires every window first. The job cannot be resumed afterwards. */
+  drain?: boolean
+}
+
 export interface JobHandle {
   /** Rejects with a `StreamError` if the job fails for good. */
   readonly finished: Promise<JobSummary>
   status(): JobStatus
-  /** Takes a checkpoint now, and resolves to its path. */
-  checkpoint(): Promise<string>
+  /** Takes a checkpoint now, and resolves to its path. A `full` one reuses no earlier file. */
+  checkpoint(options?: { full?: boolean }): Promise<string>
+  /** Writes a savepoint to a new folder under `dir`, by default `savepoints.dir`, and resolves to its path. */
+  savepoint(dir?: string): Promise<string>
+  /**
+   * Takes a savepoint and ends; `finished` then resolves with the outcome `stopped`. Resolves to the savepoint's path.
+   * If the savepoint cannot be written, this rejects and the job goes on.
+   */
+  stop(options?: StopOptions): Promise<string>
   /** Takes a last checkpoint, commits its output and ends. The next run resumes from there. */
   suspend(): Promise<JobSummary>
   /** Ends at once, with no checkpoint. */

@@ -59,6 +59,7 @@ export class ThreadHost implements WorkerHost {
   constructor(
     private readonly compiled: CompiledJob,
     parallelism: number,
+    private readonly hardLinks = true,
   ) {
     this.threads = Array.from({ length: parallelism }, (_, worker) => this.spawn(worker))
   }
@@ -77,7 +78,13 @@ export class ThreadHost implements WorkerHost {
         serveStorage(storage, threadPort(served))
         this.storagePorts.push(served)
       }
-      const order: ThreadOrder = { control, peers, location: storage.locate(''), storagePort }
+      const order: ThreadOrder = {
+        control,
+        peers,
+        location: storage.locate(''),
+        hardLinks: this.hardLinks,
+        storagePort,
+      }
       this.threads[worker] ??= this.spawn(worker)
       this.threads[worker].postMessage(
         order,

@@ -85,9 +85,9 @@ export class JobManager {
     }
   }
 
-  async checkpoint(): Promise<string> {
+  async checkpoint({ full }: { full?: boolean } = {}): Promise<string> {
     const attempt = await this.running.promise
-    return this.pathOf(await attempt.checkpoint({ purpose: 'checkpoint' }))
+    return this.pathOf(await attempt.checkpoint({ purpose: 'checkpoint', full }))
   }
 
   stop(how: 'suspended' | 'canceled'): void {

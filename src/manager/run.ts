@@ -52,7 +52,8 @@ async function prepare(
   job: Job | string | URL,
   options: RunOptions,
 ): Promise<{ manager: JobManager; host: WorkerHost }> {
-  const { jobId: givenId, fresh = false, config = {}, onEvent, ...overrides } = options
+  const { jobId: givenId, fresh = false, config = {}, onEvent, ...rest } = options
+  const { fromSnapshot: _, allowNonRestoredState: __, allowRewind: ___, rename: ____, ...overrides } = rest
   const emit = (event: JobEvent): void => onEvent?.(event)
   const { plan, compiled } = await load(job)
   // More subtasks on one thread would add work and no speed.
@@ -65,10 +66,10 @@ async function prepare(
       message: `These settings have no meaning here, and are ignored: ${ignoredKeys.join(', ')}.`,
     })
   const jobId = checkedJobId(givenId ?? plan.name)
-  const storage = openStorage(locationOf(settings, jobId))
+  const storage = openStorage(locationOf(settings, jobId), settings.checkpoints)
   const clock = systemClock
   const host = compiled
-    ? new ThreadHost(compiled, settings.parallelism)
+    ? new ThreadHost(compiled, settings.parallelism, settings.checkpoints.hardLinks)
     : callingThreadHost(plan, settings.parallelism, clock)
   return {
     host,
@@ -109,7 +110,9 @@ export function run(job: Job | string | URL, options: RunOptions = {}): JobHandl
   return {
     finished,
     status: () => manager?.status() ?? status,
-    checkpoint: async () => (await prepared).manager.checkpoint(),
+    checkpoint: async (options) => (await prepared).manager.checkpoint(options),
+    savepoint: () => Promise.reject(new StreamError('invalid-job', 'This build takes no savepoints.')),
+    stop: () => Promise.reject(new StreamError('invalid-job', 'This build takes no savepoints.')),
     suspend: () => stop('suspended'),
     cancel: () => stop('canceled'),
   }

@@ -1,3 +1,4 @@
+import { open } from 'node:fs/promises'
 import { crc32 } from 'node:zlib'
 import { StreamError } from '../core/errors.js'
 import type { Storage } from '../storage/storage.js'
@@ -47,6 +48,25 @@ export function filesOf(metadata: CheckpointMetadata): FileRef[] {
 export function checksumOf(chunks: readonly Uint8Array[]): number {
   // Given an empty buffer, zlib may forget the running value.
   return chunks.reduce((checksum, chunk) => (chunk.length > 0 ? crc32(chunk, checksum) : checksum), 0)
+}
+
+const CHECKSUM_CHUNK_BYTES = 1 << 20
+
+/** Reads a local file through, in bounded memory. */
+export async function checksumOfFile(localFile: string): Promise<Omit<FileRef, 'path'>> {
+  const handle = await open(localFile, 'r')
+  try {
+    const chunk = Buffer.allocUnsafeSlow(CHECKSUM_CHUNK_BYTES)
+    const found = { sizeBytes: 0, crc32: 0 }
+    for (;;) {
+      const { bytesRead } = await handle.read(chunk, 0, chunk.length, null)
+      if (bytesRead === 0) return found
+      found.sizeBytes += bytesRead
+      found.crc32 = crc32(chunk.subarray(0, bytesRead), found.crc32)
+    }
+  } finally {
+    await handle.close()
+  }
 }
 
 /** `problem` continues a sentence that begins with the file. */

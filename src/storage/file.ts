@@ -1,8 +1,20 @@
-import { type FileHandle, link, mkdir, open, readdir, readFile, rmdir, stat, unlink } from 'node:fs/promises'
+import {
+  constants,
+  copyFile,
+  type FileHandle,
+  link,
+  mkdir,
+  open,
+  readdir,
+  readFile,
+  rmdir,
+  stat,
+  unlink,
+} from 'node:fs/promises'
 import { basename, dirname, join, resolve } from 'node:path'
 import { codeOf, messageOf, StreamError } from '../core/errors.js'
 import { checkStoragePath } from './paths.js'
-import type { Storage, StoredFile } from './storage.js'
+import type { Storage, StorageOptions, StoredFile } from './storage.js'
 
 /** Other folders stay when empty: removing one would race with the workers that write into it. */
 const SINGLE_USE_FOLDER = /^chk-\d+$/
@@ -10,9 +22,11 @@ const SINGLE_USE_FOLDER = /^chk-\d+$/
 /** Files in a directory of a local or mounted file system. */
 export class FileStorage implements Storage {
   private readonly root: string
+  private readonly hardLinks: boolean
 
-  constructor(root: string) {
+  constructor(root: string, { hardLinks = true }: StorageOptions = {}) {
     this.root = resolve(root)
+    this.hardLinks = hardLinks
   }
 
   locate(path: string): string {
@@ -48,6 +62,25 @@ export class FileStorage implements Storage {
     return orOutage('read', file, () => unlessAbsent(readFile(file)))
   }
 
+  async upload(localFile: string, path: string): Promise<void> {
+    const file = this.fileAt(path)
+    await orOutage('write', file, async () => {
+      const changedFolders = await makeFolderOf(file)
+      await this.linkOrCopy(localFile, file)
+      const handle = await open(file, process.platform === 'win32' ? 'r+' : 'r')
+      await handle.datasync().finally(() => handle.close())
+      await syncFolders(changedFolders)
+    })
+  }
+
+  async download(path: string, localFile: string): Promise<boolean> {
+    const file = this.fileAt(path)
+    return orOutage('copy', `${file} to ${localFile}`, async () => {
+      await makeRoomFor(localFile)
+      return (await unlessAbsent(this.linkOrCopy(file, localFile).then(() => true))) ?? false
+    })
+  }
+
   async list(folder: string, prefix = ''): Promise<StoredFile[]> {
     const found: StoredFile[] = []
     await orOutage('list', this.locate(folder), () => this.collect(folder, prefix, found))
@@ -64,6 +97,12 @@ export class FileStorage implements Storage {
 
   private fileAt(path: string): string {
     return join(this.root, checkStoragePath(path, this.root))
+  }
+
+  private async linkOrCopy(from: string, to: string): Promise<void> {
+    const copy = (): Promise<void> => copyFile(from, to, constants.COPYFILE_EXCL)
+    // File systems refuse links with many codes. Any other cause fails the copy too.
+    await (this.hardLinks ? link(from, to).catch(copy) : copy())
   }
 
   private async collect(folder: string, prefix: string, found: StoredFile[]): Promise<void> {
@@ -88,8 +127,14 @@ export class FileStorage implements Storage {
   }
 }
 
-/** Writes and syncs the data, and resolves to the folders that have a new entry. */
-async function writeNewFile(file: string, chunks: readonly Uint8Array[]): Promise<string[]> {
+/** A file that is there is removed, not overwritten: it may be a link to a stored one. */
+export async function makeRoomFor(localFile: string): Promise<void> {
+  await mkdir(dirname(localFile), { recursive: true })
+  await unlessAbsent(unlink(localFile))
+}
+
+/** Resolves to the folders that have a new entry once the file is there. */
+async function makeFolderOf(file: string): Promise<string[]> {
   let folder = dirname(file)
   const changedFolders = [folder]
   const firstMade = await mkdir(folder, { recursive: true })
@@ -97,6 +142,12 @@ async function writeNewFile(file: string, chunks: readonly Uint8Array[]): Promis
     folder = dirname(folder)
     changedFolders.push(folder)
   }
+  return changedFolders
+}
+
+/** Writes and syncs the data, and resolves to the folders that have a new entry. */
+async function writeNewFile(file: string, chunks: readonly Uint8Array[]): Promise<string[]> {
+  const changedFolders = await makeFolderOf(file)
   const handle = await open(file, 'wx')
   try {
     await writeAll(handle, chunks)
@@ -138,7 +189,7 @@ async function unlessAbsent<T>(operation: Promise<T>): Promise<T | undefined> {
   }
 }
 
-async function orOutage<T>(verb: string, location: string, operation: () => Promise<T>): Promise<T> {
+export async function orOutage<T>(verb: string, location: string, operation: () => Promise<T>): Promise<T> {
   try {
     return await operation()
   } catch (cause) {

@@ -1,5 +1,7 @@
+import { readFile, writeFile } from 'node:fs/promises'
 import { type Clock, systemClock } from '../core/clock.js'
 import { StreamError } from '../core/errors.js'
+import { makeRoomFor, orOutage } from './file.js'
 import { checkStoragePath } from './paths.js'
 import type { Storage, StoredFile } from './storage.js'
 
@@ -27,6 +29,20 @@ export class MemoryStorage implements Storage {
 
   async read(path: string): Promise<Uint8Array | undefined> {
     return this.files.get(checkStoragePath(path, this.root))?.bytes.slice()
+  }
+
+  async upload(localFile: string, path: string): Promise<void> {
+    await this.write(path, [await orOutage('write', this.locate(path), () => readFile(localFile))])
+  }
+
+  async download(path: string, localFile: string): Promise<boolean> {
+    const file = this.files.get(checkStoragePath(path, this.root))
+    if (!file) return false
+    await orOutage('write', localFile, async () => {
+      await makeRoomFor(localFile)
+      await writeFile(localFile, file.bytes)
+    })
+    return true
   }
 
   async list(folder: string, prefix = ''): Promise<StoredFile[]> {

@@ -4,12 +4,12 @@ import { messageOf, StreamError } from '../core/errors.js'
 import { FileStorage } from './file.js'
 import { MemoryStorage } from './memory.js'
 import { checkStoragePath } from './paths.js'
-import type { Storage } from './storage.js'
+import type { Storage, StorageOptions } from './storage.js'
 
 /** `location` is an absolute path, a `file:` URL, or `memory:…`, which gives a new, empty store at each call. */
-export function openStorage(location: string): Storage {
+export function openStorage(location: string, options?: StorageOptions): Storage {
   const path = localPathOf(location)
-  if (path !== undefined) return new FileStorage(path)
+  if (path !== undefined) return new FileStorage(path, options)
   const scheme = /^[a-z][a-z\d+.-]*:/i.exec(location)?.[0].toLowerCase()
   if (scheme === 'memory:') return new MemoryStorage(location)
   // The rest of a URL is left out, since it may hold a password.

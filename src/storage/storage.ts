@@ -5,6 +5,11 @@ export interface StoredFile {
   readonly modifiedAt: number
 }
 
+export interface StorageOptions {
+  /** False makes file storage copy where it could link. */
+  readonly hardLinks?: boolean
+}
+
 /**
  * A tree of files under one root, with only what object stores offer too. Paths are relative, and use `/`.
  * A write has reached stable storage when it resolves; one that rejects may still have landed.
@@ -22,6 +27,13 @@ export interface Storage {
   create(path: string, bytes: Uint8Array): Promise<boolean>
   /** Resolves to `undefined` if there is no such file. */
   read(path: string): Promise<Uint8Array | undefined>
+  /** As `write`, from a local file that never changes again, in bounded memory. That file may be deleted afterwards. */
+  upload(localFile: string, path: string): Promise<void>
+  /**
+   * Makes or replaces a local file, in bounded memory, and resolves to false if there is no such stored file.
+   * The local file may share its bytes with the stored one, so it must never be changed. Its checksum is not checked.
+   */
+  download(path: string, localFile: string): Promise<boolean>
   /** Every file under a folder, at any depth. With a `prefix`, only the folder's entries that begin so are visited. */
   list(folder: string, prefix?: string): Promise<StoredFile[]>
   /** Deleting an absent file succeeds. */

@@ -51,6 +51,8 @@ export function borrowStorage(location: string, link: Port<StorageReply, Storage
     write: remote('write'),
     create: remote('create'),
     read: remote('read'),
+    upload: remote('upload'),
+    download: remote('download'),
     list: remote('list'),
     delete: remote('delete'),
   }

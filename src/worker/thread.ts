@@ -14,6 +14,7 @@ export interface ThreadOrder {
   readonly control: MessagePort
   readonly peers: readonly (MessagePort | undefined)[]
   readonly location: string
+  readonly hardLinks: boolean
   /** Present where the storage lives in the manager's memory. */
   readonly storagePort: MessagePort | undefined
 }
@@ -22,13 +23,13 @@ const compiled = workerData as CompiledJob
 const loaded = importJobModule(compiled).then((exported) => planOfExport(exported, compiled.path))
 loaded.catch(() => {})
 
-parentPort?.on('message', async ({ control: controlPort, peers, location, storagePort }: ThreadOrder) => {
+parentPort?.on('message', async ({ control: controlPort, peers, location, hardLinks, storagePort }: ThreadOrder) => {
   const control = carryingErrors(threadPort<ToWorker, ToManager>(controlPort))
   try {
     new Worker({
       plan: await loaded,
       clock: systemClock,
-      storage: storagePort ? borrowStorage(location, threadPort(storagePort)) : openStorage(location),
+      storage: storagePort ? borrowStorage(location, threadPort(storagePort)) : openStorage(location, { hardLinks }),
       control,
       peers: peers.map((port) => port && threadPort(port)),
     })

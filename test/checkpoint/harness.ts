@@ -17,6 +17,7 @@ export const SETTINGS = {
   retained: 1,
   onCancel: 'retain',
   incremental: true,
+  hardLinks: true,
 }
 
 const WORKERS = [0, 1]

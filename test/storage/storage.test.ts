@@ -1,10 +1,11 @@
 import { execFileSync } from 'node:child_process'
-import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { buildSync } from 'esbuild'
 import { describe, expect, it, onTestFinished } from 'vitest'
+import { checksumOf, checksumOfFile } from '../../src/snapshot/files.js'
 import { FileStorage } from '../../src/storage/file.js'
 import { MemoryStorage } from '../../src/storage/memory.js'
 import { joinLocation, openStorage } from '../../src/storage/open.js'
@@ -21,6 +22,7 @@ const pathsIn = async (storage, ...where) => (await storage.list(...where)).map(
 
 describe.each([
   ['file', () => new FileStorage(join(temporaryFolder(), 'not', 'there', 'yet'))],
+  ['copying file', () => new FileStorage(temporaryFolder(), { hardLinks: false })],
   ['memory', () => new MemoryStorage()],
 ])('%s storage', (_, open) => {
   it('reads back the chunks that were written, joined', async () => {
@@ -56,6 +58,25 @@ describe.each([
     expect(await textAt(storage, 'a')).toBe('first')
   })
 
+  it('uploads and downloads local files', async () => {
+    const storage = open()
+    const [original, copy] = [join(temporaryFolder(), 'original'), join(temporaryFolder(), 'new', 'copy')]
+    const content = Buffer.alloc(2_500_000, 'abcdefg')
+    writeFileSync(original, content)
+    await storage.upload(original, 'a/big')
+    await expect(storage.upload(original, 'a/big')).rejects.toMatchObject({ kind: 'outage' })
+    rmSync(original)
+    await expect(storage.upload(original, 'a/none')).rejects.toMatchObject({ kind: 'outage' })
+    expect(await storage.download('a/none', copy)).toBe(false)
+    expect(await storage.download('a/big', copy)).toBe(true)
+    expect(await checksumOfFile(copy)).toEqual({ sizeBytes: content.length, crc32: checksumOf([content]) })
+
+    await storage.write('small', [bytes('small')])
+    await storage.download('small', copy)
+    expect(readFileSync(copy, 'utf8')).toBe('small')
+    expect(content.equals(await storage.read('a/big'))).toBe(true)
+  })
+
   it('lets exactly one of many racing creators win', async () => {
     const storage = open()
     const results = await Promise.all([...'01234567'].map((name) => storage.create('chk-1/_metadata', bytes(name))))
@@ -81,6 +102,8 @@ describe.each([
       () => storage.write(path, []),
       () => storage.create(path, bytes('')),
       () => storage.read(path),
+      () => storage.upload(import.meta.filename, path),
+      () => storage.download(path, join(temporaryFolder(), 'copy')),
       () => storage.list(path),
       () => storage.delete(path),
     ]
@@ -98,6 +121,18 @@ describe('file storage on disk', () => {
     await storage.delete('chk-7/b')
     await storage.delete('shared/c')
     expect(readdirSync(root)).toEqual(['shared'])
+  })
+
+  it.each([
+    [true, 3],
+    [false, 1],
+  ])('with hardLinks %s gives a file %i names', async (hardLinks, names) => {
+    const root = temporaryFolder()
+    const storage = openStorage(join(root, 'store'), { hardLinks })
+    writeFileSync(join(root, 'a'), 'x')
+    await storage.upload(join(root, 'a'), 'b')
+    await storage.download('b', join(root, 'c'))
+    expect(statSync(storage.locate('b')).nlink).toBe(names)
   })
 
   it('names the file when its directory cannot be made', async () => {

@@ -2,6 +2,7 @@ import { deferred } from '../../src/core/deferred.js'
 import { StreamError } from '../../src/core/errors.js'
 import type { Storage } from '../../src/storage/storage.js'
 
+/** An upload counts as a `write`, and a download as a `read`. */
 export type Operation = 'write' | 'create' | 'read' | 'list' | 'delete'
 
 export interface Fault {
@@ -63,6 +64,14 @@ export class FaultyStorage implements Storage {
 
   read(path: string) {
     return this.run('read', path, () => this.inner.read(path))
+  }
+
+  upload(localFile: string, path: string) {
+    return this.run('write', path, () => this.inner.upload(localFile, path))
+  }
+
+  download(path: string, localFile: string) {
+    return this.run('read', path, () => this.inner.download(path, localFile))
   }
 
   list(folder: string, prefix = '') {
