@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { StreamError } from '../core/errors.js'
 
 export const EXIT = {
@@ -12,8 +13,13 @@ export function exitCodeFor(error: unknown): number {
   return error instanceof StreamError && error.kind === 'invalid-job' ? EXIT.invalid : EXIT.failed
 }
 
-function flushed(stream: NodeJS.WriteStream): Promise<unknown> {
-  return new Promise((resolve) => (stream.writableLength === 0 ? resolve(undefined) : stream.write('', resolve)))
+/** What the workers printed waits in streams of their own, and moves up only as this one drains. */
+async function flushed(stream: NodeJS.WriteStream): Promise<void> {
+  await nextTurn()
+  while (stream.writableLength > 0 && stream.writable) {
+    await new Promise((resolve) => stream.write('', resolve))
+    await nextTurn()
+  }
 }
 
 /** `process.exit` alone drops what a slow reader of a pipe has not taken yet. */

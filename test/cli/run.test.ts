@@ -90,15 +90,17 @@ describe('a bounded job', () => {
     expect(existsSync(join(folder, keptIn))).toBe(true)
   })
 
-  test('ends though its module left a timer, and a slow reader still gets every line', async () => {
-    const folder = withJob(`setInterval(() => {}, 1000)
-      job.source('in', generate({ count: 50_000, at: (n) => n })).sink('out', print())`)
-    const { child, ended } = startWeirflow(folder, 'run', 'job.ts')
-    child.stdout.pause()
-    await sleep(1000)
-    child.stdout.resume()
-    const { code, stdout } = await ended
-    expect([code, ascending(jsonLines(stdout))]).toEqual([0, range(50_000)])
+  test('ends though its module left a timer', async () => {
+    const folder = withJob(`setInterval(() => {}, 1000)\n${PRINT_THREE}`)
+    expect(await weirflow(folder, 'run', 'job.ts')).toMatchObject({ code: 0 })
+  })
+
+  test('gives a slow reader every line, though the job ends long before', async () => {
+    const folder = withJob("job.source('in', generate({ count: 20_000, at: (n) => n })).sink('out', print())")
+    // The shell's `read` takes one byte at a time.
+    const command = '"$0" "$1" run job.ts -p 4 | { sleep 1; while read -r line; do echo "$line"; done; }'
+    const { stdout } = await launch('sh', ['-c', command, process.execPath, WEIRFLOW], { cwd: folder }).ended
+    expect(ascending(jsonLines(stdout))).toEqual(range(20_000))
   })
 })
 
