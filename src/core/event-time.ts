@@ -25,7 +25,7 @@ function midnightOf(text: string): number {
   const day = twoDigits(text, 8)
   const date = twoDigits(text, 0) * 1e6 + twoDigits(text, 2) * 1e4 + twoDigits(text, 5) * 100 + day
   if (date !== lastDate) {
-    const midnight = new Date(text.slice(0, 10))
+    const midnight = new Date(`${text.slice(0, 10)}T00:00Z`)
     lastDate = date
     lastMidnight = midnight.getUTCDate() === day ? midnight.getTime() : Number.NaN
   }
