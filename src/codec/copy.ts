@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util'
 import { MAX_NESTING } from '../core/limits.js'
 import { type Binary, binaryFrom, binaryKindOf, bytesOf } from './binary-kinds.js'
 import { codecOfInstance, isExactly, isPlainObject, notPlainData, tooDeep } from './classes.js'
@@ -69,7 +68,26 @@ export function sameData(a: unknown, b: unknown): boolean {
       if (typeof field !== 'object' && !Object.is(field, (b as Fields)[name])) return false
     }
   }
+  if (isPlainObject(a) && isPlainObject(b)) {
+    return sameItems(Object.keys(a), Object.keys(b)) && sameItems(Object.values(a), Object.values(b))
+  }
+  if (Object.getPrototypeOf(a) !== Object.getPrototypeOf(b)) return false
+  if (binaryKindOf(a) >= 0) return Buffer.compare(bytesOf(a as Binary), bytesOf(b as Binary)) === 0
+  return sameItems(partsOf(a), partsOf(b))
+}
+
+function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {
+  if (a.length !== b.length) return false
+  for (let i = 0; i < a.length; i++) if (!sameData(a[i], b[i])) return false
+  return true
+}
+
+function partsOf(value: object): readonly unknown[] {
+  if (isExactly(value, Array)) return value
+  if (isExactly(value, Date)) return [value.getTime()]
+  if (isExactly(value, Map) || isExactly(value, Set)) return [...value]
   // A class may hide its state in private fields, which only its codec can see.
-  const codec = codecOfInstance(a)
-  return codec && codec === codecOfInstance(b) ? sameData(codec.encode(a), codec.encode(b)) : isDeepStrictEqual(a, b)
+  const codec = codecOfInstance(value)
+  if (codec) return [codec.encode(value)]
+  throw notPlainData(value)
 }
