@@ -1,0 +1,82 @@
+import { expect, it } from 'vitest'
+import { hashKey } from '../../src/core/key.js'
+import { KeyIndex } from '../../src/state/key-index.js'
+import { KeyedTable } from '../../src/state/table.js'
+import { TimeIndex } from '../../src/state/time-index.js'
+import { Random, range } from '../support/random.js'
+
+it.each([
+  ['real hashes', hashKey],
+  ['hashes that collide', (key) => key % 7],
+  ['hashes that crowd the end of the array, so that probes wrap around', (key) => -1 - (key % 40)],
+])('the key index agrees with a Map, under %s', (_, hashOf) => {
+  const random = new Random(1)
+  const keys = []
+  const index = new KeyIndex(keys)
+  const model = new Map()
+  const universe = range(300)
+  for (const step of range(6000)) {
+    const key = random.pick(universe)
+    const filling = Math.floor(step / 1500) % 2 === 0
+    if (!model.has(key) && (filling || random.oneIn(10))) {
+      model.set(key, keys.push(key) - 1)
+      index.add(hashOf(key), model.get(key))
+    } else if (model.has(key) && (!filling || random.oneIn(10))) {
+      index.remove(hashOf(key), model.get(key))
+      model.delete(key)
+    }
+    if (step % 50 > 0) continue
+    expect(universe.map((one) => index.find(one, hashOf(one)))).toEqual(universe.map((one) => model.get(one) ?? -1))
+    const guesses = new Int32Array(universe.length)
+    index.guess(Int32Array.from(universe, hashOf), guesses, 0, universe.length)
+    const present = new Set([...model.keys()].map(hashOf))
+    expect(Array.from(guesses, (slot) => (slot < 0 ? 'none' : hashOf(keys[slot])))).toEqual(
+      universe.map((one) => (present.has(hashOf(one)) ? hashOf(one) : 'none')),
+    )
+  }
+})
+
+function emptyTable() {
+  const table = new KeyedTable()
+  table.backing = { fetch() {}, beforeChange() {}, mayForget: () => true }
+  return table
+}
+
+it('the table keeps apart keys that share a hash', () => {
+  // The last two have the same 32-bit FNV-1a sum.
+  const keys = [0, 2 ** -40, 'costarring', 'liquid']
+  expect(new Set(keys.map(hashKey)).size).toBe(2)
+  const table = emptyTable()
+  for (const batch of [[0], [2 ** -40, 0, 2 ** -40], [...keys, ...keys], keys]) {
+    const slots = new Int32Array(batch.length)
+    table.resolve(batch, Int32Array.from(batch, hashKey), slots, 0, batch.length)
+    expect(Array.from(slots, (slot) => table.keys[slot])).toEqual(batch)
+  }
+  expect(table.rowCount).toBe(4)
+})
+
+it('the time index gives each row once, at its earliest time, however often it is moved', () => {
+  const random = new Random(2)
+  const table = emptyTable()
+  const index = new TimeIndex(table)
+  const slots = range(100).map((key) => table.slotOf(key))
+  const due = new Map()
+  for (const round of range(20)) {
+    // Ever earlier times leave enough stale entries to make it rebuild itself.
+    for (const step of range(random.pick([50, 3000]))) {
+      const [slot, time] = [random.pick(slots), round * 1000 + 4000 - step - random.below(50)]
+      index.schedule(slot, time)
+      due.set(slot, Math.min(time, due.get(slot) ?? Infinity))
+    }
+    const upTo = round * 1000 + random.below(5000)
+    expect(index.earliest).toBeLessThanOrEqual(Math.min(...due.values()))
+    const expected = [...due.values()].filter((time) => time <= upTo).sort((a, b) => a - b)
+    const taken = []
+    for (let slot = index.take(upTo); slot >= 0; slot = index.take(upTo)) {
+      taken.push(due.get(slot))
+      due.delete(slot)
+      index.due[slot] = Infinity
+    }
+    expect(taken).toEqual(expected)
+  }
+})
