@@ -12,16 +12,17 @@ export type Fields = Record<string, unknown>
 
 let serial = 0
 
-function evaluate<T>(expression: string, scope: Record<string, unknown> = {}): T {
+/** `label` names the code in stack traces and profiles. */
+function evaluate<T>(label: string, expression: string, scope: Record<string, unknown> = {}): T {
   const names = Object.keys(scope)
   // Constants let the optimiser inline what they refer to. The serial defeats V8's cache of equal sources.
-  const source = `'use strict'; const { ${names} } = scope; return ${expression} // ${serial++}`
+  const source = `'use strict'; const { ${names} } = scope; return ${expression}\n//# sourceURL=weirflow:${label}-${serial++}`
   return new Function('scope', source)(scope) as T
 }
 
 /** A copy of a function with type feedback of its own. The function must use nothing but its parameters and globals. */
 export function specialize<F extends (...parameters: never[]) => unknown>(selfContained: F): F {
-  return evaluate(`(${selfContained})`)
+  return evaluate(selfContained.name, `(${selfContained})`)
 }
 
 type Template = (name: string, index: number) => string
@@ -40,14 +41,17 @@ function numbered(prefix: string, values: readonly unknown[]): Record<string, un
   return Object.fromEntries(values.map((value, index) => [prefix + index, value]))
 }
 
-const RETURN_UNLESS_SHAPE = `
-  if (typeof o !== 'object' || o === null || o.constructor !== Object) return false
-  let seen = 0
-  for (const name in o) if (name !== names[seen++]) return false
-  if (seen !== names.length) return false`
+function returnUnlessShape(names: readonly string[]): string {
+  const check: Template = (name, index) => `case ${index}: if (name === ${name}) continue; return false`
+  return `
+    if (typeof o !== 'object' || o === null || o.constructor !== Object) return false
+    let seen = 0
+    for (const name in o) switch (seen++) { ${each(names, check)}; default: return false }
+    if (seen !== ${names.length}) return false`
+}
 
 export function generateMatcher(names: readonly string[]): (value: unknown) => boolean {
-  return evaluate(`(o) => { ${RETURN_UNLESS_SHAPE}; return true }`, { names })
+  return evaluate('match', `(o) => { ${returnUnlessShape(names)}; return true }`)
 }
 
 export type WriteValue = (out: ByteWriter, value: unknown, depth: number) => void
@@ -63,6 +67,7 @@ export function generateWriter(names: readonly string[], fieldWriters: readonly 
       view.setUint8(at, ${FLOAT64}); view.setFloat64(at + 1, v, true); at += 9
     }`
   return evaluate(
+    'write',
     `(out, o, depth) => { let v, view = out.reserve(${9 * names.length}), at = out.at; ${each(names, field)}; out.at = at }`,
     numbered('write', fieldWriters),
   )
@@ -77,6 +82,7 @@ export function generateReader(names: readonly string[], readValue: ReadValue): 
     else if (tag === ${FLOAT64}) { v${index} = view.getFloat64(at + 1, true); at += 9 }
     else { input.at = at; v${index} = readValue(input, depth); at = input.at }`
   return evaluate(
+    'read',
     `(input, depth) => {
       const view = input.view; let tag, at = input.at; ${each(names, field)}
       input.at = at; return ${literal(names, (_, index) => `v${index}`)} }`,
@@ -89,7 +95,11 @@ export type CopyValue = (value: unknown, depth: number, lenient: boolean) => unk
 export function generateCopier(names: readonly string[], fieldCopiers: readonly CopyValue[]): CopyValue {
   const field: Template = (name, index) =>
     `typeof (v = o[${name}]) === 'number' || typeof v === 'string' ? v : copy${index}(v, depth, lenient)`
-  return evaluate(`(o, depth, lenient) => { let v; return ${literal(names, field)} }`, numbered('copy', fieldCopiers))
+  return evaluate(
+    'copy',
+    `(o, depth, lenient) => { let v; return ${literal(names, field)} }`,
+    numbered('copy', fieldCopiers),
+  )
 }
 
 /** Keeps values of one all-numeric shape in a typed array, where the garbage collector never has to visit them. */
@@ -101,18 +111,20 @@ export interface Packing {
 }
 
 export function generatePacking(names: readonly string[]): Packing {
+  // A whole number must come out as one, or V8 boxes that field in every object of the shape.
+  const field: Template = (_, index) => `((v = cells[at + ${index}]) | 0) === v && (v !== 0 || 1 / v > 0) ? v | 0 : v`
   return evaluate(
+    'pack',
     `{
       width: ${names.length},
       pack(o, cells, at) {
-        ${RETURN_UNLESS_SHAPE}
+        ${returnUnlessShape(names)}
         ${each(names, (name, index) => `const v${index} = o[${name}]; if (typeof v${index} !== 'number') return false`)}
         ${each(names, (_, index) => `cells[at + ${index}] = v${index}`)}
         return true
       },
-      unpack: (cells, at) => ${literal(names, (_, index) => `cells[at + ${index}]`)},
+      unpack(cells, at) { let v; return ${literal(names, field)} },
     }`,
-    { names },
   )
 }
 
@@ -134,6 +146,7 @@ export function fuseAggregates(
   const result: Template = (name, index) =>
     index < leadingNames.length ? `lead${index}` : `copy(part${index - leadingNames.length}.result(a[${name}]))`
   return evaluate(
+    'aggregates',
     `{
       create: () => ${literal(names, (_, index) => `part${index}.create()`)},
       add(a, record) { ${each(names, (name, index) => `a[${name}] = part${index}.add(a[${name}], record)`)}; return a },

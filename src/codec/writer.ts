@@ -22,12 +22,12 @@ export class ByteWriter {
 
   constructor(
     readonly shapes = new ShapeTable(),
-    initialBytes = 256,
+    buffer: Buffer = Buffer.allocUnsafeSlow(256),
     private readonly limitBytes = 2 ** 30,
   ) {
-    this.buffer = Buffer.allocUnsafeSlow(initialBytes)
-    this.view = new DataView(this.buffer.buffer)
-    this.capacity = initialBytes
+    this.buffer = buffer
+    this.view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length)
+    this.capacity = buffer.length
   }
 
   /** Makes room for that many bytes at `at`. */

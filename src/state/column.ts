@@ -1,9 +1,10 @@
 import { isPlainObject } from '../codec/classes.js'
 import { createEncoder } from '../codec/encode.js'
 import { generatePacking, type Packing } from '../codec/generate.js'
-import { grown } from './arrays.js'
+import { prefetch, prefetchObjects } from './prefetch.js'
 
 const MAX_PACKED_FIELDS = 32
+const CELLS_PER_LINE = 8
 /** How many values a column looks at for a shape that it can pack. */
 const PACKING_TRIES = 16
 
@@ -15,6 +16,11 @@ const NUMBER_PACKING: Packing = {
     return true
   },
   unpack: (cells, at) => cells[at],
+}
+
+/** Large allocations begin 16 bytes into a page, so this starts on a cache line, and fewer rows straddle two. */
+function newCells(length: number): Float64Array {
+  return new Float64Array(length + 6).subarray(6)
 }
 
 function packingFor(value: unknown): Packing | undefined {
@@ -34,7 +40,7 @@ export class Column<T = unknown> {
   private packing: Packing | undefined = undefined
   private triesLeft = PACKING_TRIES
   /** For each slot, a cell that says whether it is packed, then its fields. */
-  private cells = new Float64Array(0)
+  private cells: Float64Array = new Float64Array(0)
   private stride = 0
   private boxed: (T | undefined)[] | undefined = undefined
 
@@ -83,18 +89,23 @@ export class Column<T = unknown> {
     this.boxed[slot] = value
   }
 
-  /** Draws these slots' values into the processor's cache. The result only keeps the loads from being optimised away. */
-  touch(slots: Int32Array, from: number, to: number): number {
+  /** Draws these slots' values into the processor's cache. */
+  touch(slots: Int32Array, from: number, to: number): void {
     const { cells, stride, boxed } = this
-    let sum = 0
-    if (stride > 0) for (let i = from; i < to; i++) sum += cells[slots[i] * stride] + cells[(slots[i] + 1) * stride - 1]
-    if (boxed !== undefined) for (let i = from; i < to; i++) if (typeof boxed[slots[i]] === 'object') sum++
-    return sum
+    if (stride > 0) {
+      const words = new Int32Array(cells.buffer, cells.byteOffset, 2 * cells.length)
+      prefetch(words, slots, { from, to }, { scale: 2 * stride })
+      const straddles = CELLS_PER_LINE % stride !== 0
+      if (straddles) prefetch(words, slots, { from, to }, { scale: 2 * stride, shift: 2 * stride - 1 })
+    }
+    if (boxed !== undefined) prefetchObjects(boxed, slots, from, to)
   }
 
   grow(capacity: number): void {
     this.capacity = capacity
-    this.cells = grown(this.cells, capacity * this.stride)
+    const { cells } = this
+    this.cells = newCells(capacity * this.stride)
+    this.cells.set(cells)
     if (this.boxed) this.boxed.length = capacity
   }
 
@@ -104,7 +115,7 @@ export class Column<T = unknown> {
     this.packing = packingFor(value)
     if (!this.packing) return false
     this.stride = this.packing.width + 1
-    this.cells = new Float64Array(this.capacity * this.stride)
+    this.cells = newCells(this.capacity * this.stride)
     return true
   }
 }

@@ -1,4 +1,5 @@
 import type { FlatKey } from '../core/key.js'
+import { prefetch } from './prefetch.js'
 
 const INITIAL_BUCKETS = 64
 
@@ -27,13 +28,10 @@ export class KeyIndex {
     return -1
   }
 
-  /**
-   * For each hash, the first slot that has it, or -1. The first loop has no branch to mispredict, so the processor
-   * overlaps its cache misses.
-   */
+  /** For each hash, the first slot that has it, or -1. */
   guess(hashes: Int32Array, slots: Int32Array, from: number, to: number): void {
     const { buckets, mask } = this
-    for (let i = from; i < to; i++) slots[i] = buckets[((hashes[i] << 1) & mask) + 1]
+    prefetch(buckets, hashes, { from, to }, { scale: 2, mask })
     for (let i = from; i < to; i++) {
       const hash = hashes[i]
       let at = (hash << 1) & mask

@@ -1,8 +1,8 @@
 import type { Changes, KeyedTable } from './table.js'
 
 /** A slice ends after this many rows taken, or after many more passed over. */
-const SLICE_ROWS = 2048
-const SLICE_SLOTS = 64 * SLICE_ROWS
+const SLICE_ROWS = 16_384
+const SLICE_SLOTS = 16 * SLICE_ROWS
 
 export interface RowTaker {
   /** Whether a row that has not changed is wanted all the same. Absent if none is. */

@@ -6,6 +6,7 @@ import { type FlatKey, hashKey } from '../core/key.js'
 import { grown } from './arrays.js'
 import { Column } from './column.js'
 import { KeyIndex } from './key-index.js'
+import { prefetch, prefetchObjects } from './prefetch.js'
 
 /** The current slot while no handler runs. */
 export const NO_ROW = -1
@@ -49,8 +50,6 @@ export class KeyedTable {
   private readonly maybeEmpty: number[] = []
   /** While this holds, a 32-bit key needs no comparison once its hash is found. */
   private onlyInt32Keys = true
-  /** Written so that the loads of `touch` are not optimised away. */
-  touched = 0.5
 
   get rowCount(): number {
     return this.keys.length - this.freeSlots.length
@@ -75,10 +74,7 @@ export class KeyedTable {
    */
   resolve(keys: readonly FlatKey[], hashes: Int32Array, slots: Int32Array, from: number, to: number): void {
     this.index.guess(hashes, slots, from, to)
-    let sum = 0
-    if (!this.onlyInt32Keys) {
-      for (let i = from; i < to; i++) if (slots[i] >= 0 && typeof this.keys[slots[i]] === 'string') sum++
-    }
+    if (!this.onlyInt32Keys) prefetchObjects(this.keys, slots, from, to)
     let added: number[] | undefined
     for (let i = from; i < to; i++) {
       const key = keys[i]
@@ -92,10 +88,9 @@ export class KeyedTable {
       added.push(slots[i])
     }
     if (added) this.backing.fetch(added)
-    const { marks } = this
-    for (let i = from; i < to; i++) sum += marks[slots[i]]
-    for (const column of this.columns) sum += column.touch(slots, from, to)
-    this.touched = sum
+    // Four marks to a word.
+    prefetch(new Int32Array(this.marks.buffer), slots, { from, to }, { scale: 1 / 4 })
+    for (const column of this.columns) column.touch(slots, from, to)
   }
 
   /** As `resolve`, for one key. `fetch` is false where the caller knows what is stored. */

@@ -2,6 +2,7 @@ import { ByteWriter } from '../codec/writer.js'
 import type { Frame } from '../core/frame.js'
 import { MAX_RECORD_BYTES } from '../core/limits.js'
 import type { Activity, Credit, DataMessage } from '../transport/messages.js'
+import { BatchBuffers } from './batch-buffers.js'
 
 export const MAX_BATCH_RECORDS = 1024
 const BATCH_BYTES = 64 * 1024
@@ -12,10 +13,11 @@ const NO_BYTES = new Uint8Array(0)
 
 /** Collects the records for one subtask into batches, and keeps count of those that it has not yet processed. */
 export class OutputChannel {
-  readonly out = new ByteWriter(undefined, 256, MAX_RECORD_BYTES + 2 * BATCH_BYTES)
+  readonly out = new ByteWriter(undefined, undefined, MAX_RECORD_BYTES + 2 * BATCH_BYTES)
   partials = false
   /** Whether the receiver's watermark is known not to be ahead of this sender's. */
   counts = false
+  private readonly buffers = new BatchBuffers()
   private count = 0
   private window = INITIAL_WINDOW
   private batchRecords = INITIAL_WINDOW / 4
@@ -56,6 +58,7 @@ export class OutputChannel {
   }
 
   onCredit({ records, sizeBytes, window, countsAsOf }: Credit): void {
+    this.buffers.takeBackOldest()
     this.recordsInFlight -= records
     this.bytesInFlight -= sizeBytes
     this.window = window
@@ -66,7 +69,7 @@ export class OutputChannel {
   private sendBatch(): void {
     const { out, count, edge, partials, activity, idleSpells } = this
     const { names } = out.shapes
-    const bytes = count > 0 ? new Uint8Array(out.written()) : NO_BYTES
+    const bytes = count > 0 ? this.buffers.lend(out.written()) : NO_BYTES
     const newShapes = names.slice(this.shapesSent)
     this.shapesSent = names.length
     this.recordsInFlight += count

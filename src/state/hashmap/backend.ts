@@ -1,4 +1,4 @@
-import { ByteWriter } from '../../codec/writer.js'
+import type { ByteWriter } from '../../codec/writer.js'
 import type { Barrier } from '../../core/barrier.js'
 import { deferred } from '../../core/deferred.js'
 import type { FlatKey } from '../../core/key.js'
@@ -11,8 +11,9 @@ import { RowSweep } from '../row-sweep.js'
 import type { KeyedStore } from '../store.js'
 import type { KeyedTable } from '../table.js'
 import { type Layer, planSnapshot, type Segment } from './layers.js'
+import { recycle, SEGMENT_BYTES, segmentWriter } from './segment-buffers.js'
 
-const SEGMENT_BYTES = 8 * 2 ** 20
+const MIN_ROW_BYTES = 16
 const SLICE_BYTES = 2 ** 19
 /** Snapshots remembered as possible bases, beside the present base. A forgotten one only costs a full snapshot. */
 const MAX_CANDIDATE_BASES = 32
@@ -108,7 +109,13 @@ export class HashmapBackend implements Backend {
       if (!out) return
       const sizeBytes = out.at
       const columns = table.columns.map((column) => column.name)
-      segments.push({ maxVersion, sizeBytes, ref: output.store(sealBlock(out, columns)) })
+      const written = out
+      const ref = output.store(sealBlock(written, columns))
+      ref.then(
+        () => recycle(written),
+        () => {},
+      )
+      segments.push({ maxVersion, sizeBytes, ref })
       out = undefined
       maxVersion = 0
     }
@@ -125,7 +132,7 @@ export class HashmapBackend implements Backend {
       }
       if (!out) {
         this.latestVersion++
-        out = new ByteWriter(undefined, segments.length > 0 ? SEGMENT_BYTES + SLICE_BYTES : 4096)
+        out = segmentWriter(segments.length > 0 ? SEGMENT_BYTES : changes.count * MIN_ROW_BYTES)
       }
       const rowStart = out.at
       const valuesStart = beginRow(out, table.keys[slot] as FlatKey)

@@ -1,0 +1,50 @@
+let offsets = new Int32Array(0)
+/** Written so that the loads are not optimised away. */
+const sink = new Int32Array(1)
+
+/**
+ * Draws `words[((indexes[i] * scale) & mask) + shift]` into the processor's cache, for a stretch of `indexes`.
+ * JavaScript has no prefetch instruction, so these are real loads, and the processor overlaps only as many as fit in its
+ * reorder buffer. With the offsets worked out first and eight loads to a turn of the loop, that is twice as many.
+ */
+export function prefetch(
+  words: Int32Array,
+  indexes: Int32Array,
+  { from, to }: { from: number; to: number },
+  { scale, mask = -1, shift = 0 }: { scale: number; mask?: number; shift?: number },
+): void {
+  const count = to - from
+  const at = offsetsFor(count)
+  for (let i = 0; i < count; i++) at[i] = ((indexes[from + i] * scale) & mask) + shift
+  let bits = 0
+  for (let i = 0; i < count; i += 8) {
+    bits ^= words[at[i]] ^ words[at[i + 1]] ^ words[at[i + 2]] ^ words[at[i + 3]]
+    bits ^= words[at[i + 4]] ^ words[at[i + 5]] ^ words[at[i + 6]] ^ words[at[i + 7]]
+  }
+  sink[0] = bits
+}
+
+/** The same for the objects or strings at `values[indexes[i]]`: first the array's elements, then what they point to. */
+export function prefetchObjects(values: readonly unknown[], indexes: Int32Array, from: number, to: number): void {
+  if (values.length === 0) return
+  const count = to - from
+  const at = offsetsFor(count)
+  for (let i = 0; i < count; i++) at[i] = Math.max(0, indexes[from + i])
+  let found = 0
+  for (let i = 0; i < count; i += 4) {
+    if (values[at[i]] === null || values[at[i + 1]] === null) found++
+    if (values[at[i + 2]] === null || values[at[i + 3]] === null) found++
+  }
+  // Asking for the type reads the header.
+  for (let i = 0; i < count; i += 4) {
+    if (typeof values[at[i]] === 'symbol' || typeof values[at[i + 1]] === 'symbol') found++
+    if (typeof values[at[i + 2]] === 'symbol' || typeof values[at[i + 3]] === 'symbol') found++
+  }
+  sink[0] = found
+}
+
+/** With zeros after the first `count`, for the loops' last turn. */
+function offsetsFor(count: number): Int32Array {
+  if (offsets.length < count + 8) offsets = new Int32Array(count + 8)
+  return offsets.fill(0, count, count + 8)
+}
