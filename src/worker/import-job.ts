@@ -1,4 +1,5 @@
 import { messageOf, StreamError } from '../core/errors.js'
+import { lookForPeersBeside } from '../core/optional-peer.js'
 import { mapStackTraces, withOriginalPlaces } from './stack-traces.js'
 
 /** A job's module and the user's files that it imports, ready for any thread. Plain data, with nothing to dispose of. */
@@ -52,6 +53,7 @@ function loadFailure(error: unknown, { path, name }: CompiledJob): StreamError {
 /** Runs the module's top level, once a thread, and gives its default export. */
 export async function importJobModule(compiled: CompiledJob): Promise<unknown> {
   mapStackTraces(compiled)
+  lookForPeersBeside(compiled.path)
   loading.add(compiled)
   try {
     const { default: exported } = await import(compiled.url)
