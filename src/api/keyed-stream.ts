@@ -14,7 +14,8 @@ import {
 import { type KeyedProcess, type KeyedStates, keyedProcess } from '../operators/keyed-process.js'
 import { type KeyedDefinition, UNCLAIMED_LATE } from '../operators/operator.js'
 import { checkProcess, type SideOutputs } from '../operators/process.js'
-import { type Reducer, runningAggregate, runningReduce } from '../operators/running.js'
+import type { Reducer } from '../operators/reducer.js'
+import { runningAggregate, runningReduce } from '../operators/running.js'
 import { requireSynchronous } from '../operators/synchronous.js'
 import {
   aggregatedContents,

@@ -18,6 +18,7 @@ import {
   ValueHandle,
   type ValueState,
 } from '../state/value-state.js'
+import { checkedReducer } from './reducer.js'
 import { requireSynchronous } from './synchronous.js'
 
 export interface TtlOptions {
@@ -113,7 +114,7 @@ export function reducing<T>(
   options: KeyedStateOptions<T> = {},
 ): KeyedDeclaration<FoldingState<T, T>> {
   requireSynchronous(reduce, 'The argument of reducing()')
-  return keyed('reducing', options, (context) => new ReducingHandle(context, reduce))
+  return keyed('reducing', options, (context) => new ReducingHandle(context, checkedReducer(reduce)))
 }
 
 export function aggregating<In, Result>(

@@ -1,6 +1,6 @@
 /** What `process` is with and without keys. */
 import { type Copy, createCopier } from '../codec/copy.js'
-import { specialize } from '../codec/generate.js'
+import { type Fields, specialize } from '../codec/generate.js'
 import { outsideHandler, StreamError } from '../core/errors.js'
 import type { Frame, Push } from '../core/frame.js'
 import { checkOptions } from '../core/options.js'
@@ -69,24 +69,39 @@ export function checkProcess(
   }
 }
 
+/** What a handler has been given of its state. */
+export interface Loans {
+  readonly lent: boolean
+  readonly lentNumbers?: object
+}
+
+function mayHold(record: unknown, held: object): boolean {
+  if (typeof record !== 'object' || record === null) return false
+  if (record === held || record.constructor !== Object) return true
+  for (const name in record) if (typeof (record as Fields)[name] === 'object') return true
+  return false
+}
+
 /**
  * An `emit` that refuses to be called once its handler has returned. If the handler has been lent objects that are
  * state, it sends a copy, so that later steps and later records cannot change each other's data.
  */
-export function guardedEmit(next: Push, frame: Frame, store?: { readonly lent: boolean }): Push {
-  return specialize(emitter)(next, frame, store, createCopier({ lenient: true }), outsideHandler)
+export function guardedEmit(next: Push, frame: Frame, loans: Loans = { lent: false }): Push {
+  return specialize(emitter)(next, frame, loans, specialize(mayHold), createCopier({ lenient: true }), outsideHandler)
 }
 
 function emitter(
   next: Push,
   frame: Frame,
-  store: { readonly lent: boolean } | undefined,
+  loans: Loans,
+  holds: typeof mayHold,
   copy: Copy,
   refusal: typeof outsideHandler,
 ): Push {
   return (record) => {
     if (!frame.active) throw refusal('A record was emitted')
-    next(store?.lent ? copy(record) : record)
+    const shared = loans.lent || (loans.lentNumbers !== undefined && holds(record, loans.lentNumbers))
+    next(shared ? copy(record) : record)
   }
 }
 

@@ -1,24 +1,11 @@
 /** Keyed operators that give their result so far after each record. */
 import type { Fields } from '../codec/generate.js'
-import { StreamError } from '../core/errors.js'
 import type { OperatorDescription } from '../snapshot/model.js'
 import { ValueCell } from '../state/value-cell.js'
 import { type Aggregates, describeAggregates, fuse } from './aggregates.js'
 import { describeState, type KeyedStateOptions, stateContextOf } from './declarations.js'
 import { type KeyedDefinition, MAIN, REJECTED } from './operator.js'
-import { refusePromise } from './synchronous.js'
-
-export type Reducer = (sofar: unknown, record: unknown) => unknown
-
-export function checkedReducer(reduce: Reducer): Reducer {
-  return (sofar, record) => {
-    const result = reduce(sofar, record)
-    if (result === undefined)
-      throw new StreamError('invalid-job', 'its function returned nothing. Return the reduced value.')
-    refusePromise(result)
-    return result
-  }
-}
+import { checkedReducer, type Reducer } from './reducer.js'
 
 interface Running<T> {
   add(sofar: T | undefined, record: unknown): T

@@ -24,6 +24,8 @@ interface Loan<T> {
   readonly original: T[]
   /** Where the list expires: what the elements were, since only a real change refreshes one. */
   readonly copies: T[] | undefined
+  /** Whether the handler has passed `values` to `set`, which writes every element. */
+  written: boolean
   /** Added since, and not yet shown to the handler. */
   readonly added: T[]
 }
@@ -61,7 +63,8 @@ export class ListHandle<T> implements ListState<T>, Lender, Expiring {
       this.lists.edit(node, (page) => page.values.some(isObject))
     }
     const copies = this.ttl && values.map((value) => this.copy(value))
-    this.loan = { values, original: values.slice(), copies, added: [] }
+    this.loan = { values, original: values.slice(), copies, written: false, added: [] }
+    this.store.lent = true
     this.store.expectBack(this)
     return values
   }
@@ -71,6 +74,11 @@ export class ListHandle<T> implements ListState<T>, Lender, Expiring {
   }
 
   set(values: Iterable<T>): void {
+    if (this.loan?.values === values) {
+      this.loan.written = true
+      this.loan.added.length = 0
+      return
+    }
     const copies = Array.from(values, (value) => this.copy(value))
     this.clear()
     for (const value of copies) this.append(value, this.ttl?.stamp())
@@ -89,7 +97,8 @@ export class ListHandle<T> implements ListState<T>, Lender, Expiring {
     this.loan = undefined
     const { values, original, copies } = loan
     const untouched = (value: T, index: number): boolean => !copies || sameData(value, copies[index])
-    if (
+    if (loan.written) this.set(values)
+    else if (
       values.length >= original.length &&
       original.every((old, i) => Object.is(old, values[i]) && untouched(old, i))
     ) {
@@ -110,7 +119,7 @@ export class ListHandle<T> implements ListState<T>, Lender, Expiring {
   }
 
   private node(): ListNode<T> | undefined {
-    return this.column.read(this.store.slot)
+    return this.column.read(this.store.readSlot)
   }
 
   private append(value: T, stamp: number | undefined): void {
@@ -141,13 +150,13 @@ export class ListHandle<T> implements ListState<T>, Lender, Expiring {
     }
   }
 
-  /** Stores the array as the handler left it. Elements that it only moved keep their stamps. */
+  /** Stores the array as the handler left it. Elements that it only moved keep their stamps, and none gets an older one. */
   private rewrite({ values, original }: Loan<T>, untouched: (value: T, index: number) => boolean): void {
     const node = this.node()
     const stamps = node && this.ttl ? this.lists.leaves(node).flatMap((leaf) => leaf.stamps ?? []) : []
     const kept = new Map<T, number[]>()
-    stamps.forEach((stamp, index) => {
-      if (!untouched(original[index], index)) return
+    stamps.forEach((old, index) => {
+      const stamp = untouched(original[index], index) ? old : Math.max(old, (this.ttl as Ttl).stamp())
       const equals = kept.get(original[index])
       if (equals) equals.push(stamp)
       else kept.set(original[index], [stamp])

@@ -171,7 +171,7 @@ export class SortedEntries<K extends FlatKey, V> {
   }
 
   private enterRoot(): void {
-    const root = this.column.read(this.store.slot)
+    const root = this.column.read(this.store.readSlot)
     const small = root === undefined || isLeaf(root)
     this.directory = small ? undefined : root
     this.leaf = small ? root : undefined

@@ -1,3 +1,4 @@
+import { outsideHandler } from '../core/errors.js'
 import type { Frame } from '../core/frame.js'
 import { type FlatKey, type Key, restoreKey } from '../core/key.js'
 import type { StateDescription } from '../snapshot/model.js'
@@ -56,12 +57,20 @@ export class KeyedStore {
   inputEnded = false
   /** Whether the handler has been given objects that are state, which must not leave the operator uncopied. */
   lent = false
+  /** An object of numbers that is on loan, where that is all. It is common, and cheap to look for in a record. */
+  lentNumbers: object | undefined = undefined
   /** Unique among the pages of a key, wherever that key has been. */
   nextPageId = 1
   private readonly lenders: Lender[] = []
   private lenderCount = 0
 
   constructor(readonly frame: Frame) {}
+
+  /** The current slot, for a read. Outside a handler there is no key, and so no right answer. */
+  get readSlot(): number {
+    if (this.slot === NO_ROW) throw outsideHandler('State was used')
+    return this.slot
+  }
 
   /** Registers an alarm. Tell the returned index whenever the current row's `nextDue` may have moved earlier. */
   addAlarm(domain: TimeDomain, alarm: Alarm): TimeIndex {
@@ -79,6 +88,7 @@ export class KeyedStore {
   settle(): void {
     while (this.lenderCount > 0) this.lenders[--this.lenderCount].takeBack()
     this.lent = false
+    this.lentNumbers = undefined
   }
 
   /** Rings a row's alarms for the time at which it is due. */

@@ -44,7 +44,7 @@ export class TimerSet implements Alarm {
   }
 
   nextDue(): number {
-    return this.earliest.read(this.store.slot) ?? Infinity
+    return this.earliest.read(this.store.readSlot) ?? Infinity
   }
 
   ring(time: number): void {

@@ -35,7 +35,7 @@ export class ValueCell<T> implements Expiring {
 
   /** May be the stored object itself. */
   read(): T | undefined {
-    const value = this.column.read(this.store.slot)
+    const value = this.column.read(this.store.readSlot)
     return this.ttl === undefined || value === undefined ? value : this.readExpiring(value, this.ttl)
   }
 
@@ -63,7 +63,7 @@ export class ValueCell<T> implements Expiring {
   }
 
   clear(): void {
-    const { table, slot } = this.store
+    const { table, readSlot: slot } = this.store
     table.clear(this.column, slot)
     if (this.stamps) table.clear(this.stamps, slot)
   }

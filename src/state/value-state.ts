@@ -41,7 +41,8 @@ export class ValueHandle<T> implements ValueState<T | undefined>, Lender {
       store.table.modify(store.slot)
       if (cell.ttl !== undefined) this.before = cell.copy(value)
     }
-    if (!cell.column.isPacked(store.slot)) store.lent = true
+    if (cell.column.isPacked(store.slot) && store.lentNumbers === undefined) store.lentNumbers = value
+    else store.lent = true
     this.loan = value
     store.expectBack(this)
     return value

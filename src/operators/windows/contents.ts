@@ -8,7 +8,7 @@ import type { KeyedStore } from '../../state/store.js'
 import { type Aggregates, describeAggregates, fuse, mayKeepRecords } from '../aggregates.js'
 import { MAIN, type OperatorContext, REJECTED } from '../operator.js'
 import { type Emit, guardedEmit } from '../process.js'
-import { checkedReducer, type Reducer } from '../running.js'
+import { checkedReducer, type Reducer } from '../reducer.js'
 import { refusePromise, type Synchronous } from '../synchronous.js'
 
 export interface WindowInfo<K = Key> {
