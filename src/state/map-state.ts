@@ -29,7 +29,7 @@ export class MapHandle<K extends Key, V> implements MapState<K, V>, Lender {
   private readonly ttl: Ttl | undefined
   private readonly copy = createCopier()
   /** Where the map expires: what the values on loan were, since only a real change refreshes one. */
-  private readonly loans = new Map<FlatKey, V>()
+  private readonly loans = new Map<FlatKey, { readonly value: V; readonly before: V }>()
 
   constructor(context: StateContext) {
     this.store = context.store
@@ -52,14 +52,15 @@ export class MapHandle<K extends Key, V> implements MapState<K, V>, Lender {
   }
 
   set(key: K, value: V): void {
-    const { cursor } = this
     const flat = flattenKey(key)
-    if (!cursor.seek(flat)) cursor.insert(flat, this.copy(value), this.ttl?.stamp())
-    else cursor.replace(value === cursor.value ? value : this.copy(value), this.ttl?.stamp())
+    if (this.ttl) this.loans.delete(flat)
+    this.write(flat, value)
   }
 
   delete(key: K): boolean {
-    if (!this.cursor.seek(flattenKey(key))) return false
+    const flat = flattenKey(key)
+    if (this.ttl) this.loans.delete(flat)
+    if (!this.cursor.seek(flat)) return false
     const alive = !this.expired()
     this.cursor.remove()
     return alive
@@ -83,15 +84,19 @@ export class MapHandle<K extends Key, V> implements MapState<K, V>, Lender {
   }
 
   clear(): void {
+    if (this.ttl) this.loans.clear()
     this.cursor.clear()
   }
 
   takeBack(): void {
-    const { cursor } = this
-    for (const [key, before] of this.loans) {
-      if (cursor.seek(key) && !sameData(before, cursor.value)) cursor.replace(cursor.value, this.ttl?.stamp())
-    }
+    for (const [key, { value, before }] of this.loans) if (!sameData(before, value)) this.write(key, value)
     this.loans.clear()
+  }
+
+  private write(key: FlatKey, value: V): void {
+    const { cursor } = this
+    if (!cursor.seek(key)) cursor.insert(key, this.copy(value), this.ttl?.stamp())
+    else cursor.replace(value === cursor.value ? value : this.copy(value), this.ttl?.stamp())
   }
 
   private expired(): boolean {
@@ -135,7 +140,7 @@ export class MapHandle<K extends Key, V> implements MapState<K, V>, Lender {
     this.store.lent = true
     if (this.ttl && !this.loans.has(key)) {
       if (this.loans.size === 0) this.store.expectBack(this)
-      this.loans.set(key, this.copy(value))
+      this.loans.set(key, { value, before: this.copy(value) })
     }
     return value
   }

@@ -30,9 +30,13 @@ export class Ttl {
   ) {
     const { afterMs } = settings
     this.granuleMs = Math.ceil(Math.max(Math.min(afterMs / 10, 1000), afterMs / 10_000))
+    // The end of the input rings every alarm without moving the clock, and the last timers still need their state.
+    const suspended = (): boolean => store.inputEnded && settings.time === 'processing'
     this.index = store.addAlarm(settings.time, {
-      nextDue: () => this.cleanupTime(state.oldest()),
-      ring: (time) => state.expire(time - afterMs),
+      nextDue: () => (suspended() ? Infinity : this.cleanupTime(state.oldest())),
+      ring(time) {
+        if (!suspended()) state.expire(time - afterMs)
+      },
     })
   }
 
