@@ -3,10 +3,12 @@ import {
   decimal,
   duration,
   flag,
+  hostAddress,
   localFolder,
   location,
   oneOf,
   type Parser,
+  portRanges,
   positiveDuration,
   size,
   wholeNumber,
@@ -65,6 +67,9 @@ export const CATALOG = {
   ),
   'state.memory': setting(size, 'taskmanager.memory.managed.size', 'taskmanager.memory.size'),
   'state.localDir': setting(localFolder, 'io.tmp.dirs', 'taskmanager.tmp.dirs'),
+
+  'rest.port': setting(portRanges, 'rest.bind-port', 'rest.port'),
+  'rest.bindAddress': setting(hostAddress, 'rest.bind-address'),
 
   'restart.type': setting(
     oneOf({ 'exponential-delay': [], 'fixed-delay': [], 'failure-rate': [], none: ['off', 'disable'] }),

@@ -35,4 +35,6 @@ export interface JobOptions {
   savepoints?: { dir?: string }
   state?: { backend?: 'hashmap' | 'rocksdb'; memory?: Size; localDir?: string }
   restart?: RestartOptions
+  /** Where `weirflow run` serves the REST API. `port` may also be a list or a range, as in `'8080-8090'`. */
+  rest?: { port?: number | string; bindAddress?: string }
 }

@@ -120,6 +120,10 @@ export function resolveSettings(
       memoryBytes: chosen['state.memory'] ?? defaultStateMemory(),
       localDir: chosen['state.localDir'] ?? (checkpointsAreLocal ? checkpoints.dir : tmpdir()),
     },
+    rest: {
+      bindAddress: chosen['rest.bindAddress'] ?? '127.0.0.1',
+      ports: chosen['rest.port'] ?? [{ first: 0, last: 0 }],
+    },
     restart: restartSettings(restartType, chosen),
     restartChosen: chosen['restart.type'] !== undefined,
   }

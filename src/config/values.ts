@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url'
 import { inspect } from 'node:util'
 import { type Duration, type Size, toBytes, toMillis, toPositiveMillis } from '../core/duration.js'
 import { StreamError } from '../core/errors.js'
+import type { RestSettings } from '../core/settings.js'
 
 /** Checks one value, given by code or as text. `name` is the setting as the user wrote it. */
 export type Parser<Value> = (given: unknown, name: string) => Value
@@ -56,6 +57,30 @@ export const flag: Parser<boolean> = (given, name) => {
   const text = String(given).toLowerCase()
   if (text === 'true' || text === 'false') return text === 'true'
   throw refusal(name, given, 'Give true or false.')
+}
+
+const HIGHEST_PORT = 65_535
+
+export const portRanges: Parser<RestSettings['ports']> = (given, name) =>
+  String(given)
+    .split(',')
+    .map((range) => {
+      const [, first, last = first] = /^\s*(\d+)\s*(?:-\s*(\d+)\s*)?$/.exec(range) ?? []
+      if (Number(first) <= Number(last) && Number(last) <= HIGHEST_PORT)
+        return { first: Number(first), last: Number(last) }
+      throw refusal(
+        name,
+        given,
+        `Give a port up to ${HIGHEST_PORT}, a range such as 8080-8090, or 0 for any free port.`,
+      )
+    })
+
+export const hostAddress: Parser<string> = (given, name) => {
+  if (typeof given !== 'string' || !/^[\w.:%-]+$/.test(given)) {
+    throw refusal(name, given, 'Give a host name or an IP address, such as 127.0.0.1.')
+  }
+  // Resolvers disagree on whether this name is IPv4 or IPv6, and clients try IPv4 in any case.
+  return given === 'localhost' ? '127.0.0.1' : given
 }
 
 /** `EXACTLY_ONCE` is `exactly-once`, and a Java class goes by its own name, whether or not it is a factory. */

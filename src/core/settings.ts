@@ -43,6 +43,12 @@ export interface StateSettings {
   readonly localDir: string
 }
 
+export interface RestSettings {
+  readonly bindAddress: string
+  /** Tried in order. Port 0 is any free one. */
+  readonly ports: readonly { readonly first: number; readonly last: number }[]
+}
+
 /** The settings in force: plain data, with every default filled in. */
 export interface Settings {
   readonly parallelism: number
@@ -50,6 +56,7 @@ export interface Settings {
   /** `dir` is an absolute path or a URL. */
   readonly savepoints: { readonly dir: string }
   readonly state: StateSettings
+  readonly rest: RestSettings
   readonly restart: RestartSettings
   /** False where `restart` is only the default, which also gives up on an error that keeps coming back. */
   readonly restartChosen: boolean

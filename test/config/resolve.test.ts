@@ -16,6 +16,7 @@ describe('defaults', () => {
     expect(ignoredKeys).toEqual([])
     expect(settings).toEqual({
       parallelism: Math.min(availableParallelism(), 8),
+      rest: { bindAddress: '127.0.0.1', ports: [{ first: 0, last: 0 }] },
       checkpoints: {
         enabled: true,
         dir: resolve('.weirflow'),
@@ -100,6 +101,7 @@ describe('options and Flink keys', () => {
       },
       savepoints: { dir: 's3://bucket/savepoints' },
       state: { backend: 'rocksdb', memoryBytes: 256 * 2 ** 20, localDir: resolve('scratch') },
+      rest: { bindAddress: '127.0.0.1', ports: [{ first: 0, last: 0 }] },
       restart: { type: 'failure-rate', maxFailures: 3, intervalMs: 300_000, delayMs: 10_000 },
       restartChosen: true,
     })
@@ -274,4 +276,20 @@ describe('refusals', () => {
       { seed: 1, numRuns: 300 },
     )
   })
+})
+
+test('the REST server takes ports as Flink spells them, and rest.bind-port beats rest.port', () => {
+  const restOf = (flinkKeys) => resolveSettings([{ flinkKeys }]).settings.rest
+  expect(restOf({})).toEqual({ bindAddress: '127.0.0.1', ports: [{ first: 0, last: 0 }] })
+  expect(
+    restOf({ 'rest.port': '8081', 'rest.bind-port': '8080-8090, 9000', 'rest.bind-address': 'localhost' }),
+  ).toEqual({
+    bindAddress: '127.0.0.1',
+    ports: [
+      { first: 8080, last: 8090 },
+      { first: 9000, last: 9000 },
+    ],
+  })
+  for (const port of ['65536', '9-8', 'http', '']) expect(() => restOf({ 'rest.port': port })).toThrow(/Give a port/)
+  expect(() => restOf({ 'rest.bind-address': 'http://a/' })).toThrow(/host name/)
 })
