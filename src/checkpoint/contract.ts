@@ -49,6 +49,13 @@ export interface CheckpointRequest {
   readonly full?: boolean
 }
 
+/** What one worker gave to a checkpoint. */
+export interface WorkerShare {
+  /** From the trigger to its acknowledgement. */
+  readonly durationMs: number
+  readonly operators: readonly { readonly id: string; readonly addedBytes: number; readonly fullBytes: number }[]
+}
+
 export interface CheckpointRecord {
   readonly checkpointId: number
   readonly purpose: CheckpointPurpose
@@ -61,6 +68,7 @@ export interface CheckpointRecord {
   readonly fullBytes: number
   /** By worker; absent until that worker has acknowledged. */
   readonly timings: readonly (readonly TaskTiming[] | undefined)[]
+  readonly shares: readonly (WorkerShare | undefined)[]
   /** Of its `chk-N` folder, once completed. */
   readonly path?: string
   readonly failure?: string
@@ -69,6 +77,7 @@ export interface CheckpointRecord {
 export interface CheckpointStatistics {
   readonly counts: { readonly completed: number; readonly failed: number; readonly inProgress: number }
   readonly latestCompleted?: CheckpointRecord
+  readonly latestFailed?: CheckpointRecord
   /** Newest first, and bounded. */
   readonly history: readonly CheckpointRecord[]
 }

@@ -1,7 +1,20 @@
 import type { Barrier } from '../core/barrier.js'
-import type { Acknowledgement, CheckpointRecord, CheckpointStatistics } from './contract.js'
+import { parseFilePath } from '../snapshot/files.js'
+import type { Acknowledgement, CheckpointRecord, CheckpointStatistics, WorkerShare } from './contract.js'
 
 const HISTORY_LENGTH = 10
+
+function operatorSizes({ checkpointId, operators }: Acknowledgement): WorkerShare['operators'] {
+  return [...operators].map(([id, { local, keyed }]) => {
+    const size = { id, addedBytes: 0, fullBytes: 0 }
+    for (const block of [local, ...(keyed?.segments ?? [])]) {
+      const isNew = block instanceof Uint8Array || parseFilePath(block.file.path)?.checkpointId === checkpointId
+      size.fullBytes += block.length
+      if (isNew) size.addedBytes += block.length
+    }
+    return size
+  })
+}
 
 /** Keeps the figures of the checkpoints in progress and of the last few. Records are replaced, never changed. */
 export class StatisticsTracker {
@@ -9,6 +22,7 @@ export class StatisticsTracker {
   private readonly records = new Map<number, CheckpointRecord>()
   private readonly counts = { completed: 0, failed: 0, inProgress: 0 }
   private latestCompleted: CheckpointRecord | undefined
+  private latestFailed: CheckpointRecord | undefined
 
   triggered({ checkpointId, purpose, timestamp }: Barrier, workers: number): void {
     this.counts.inProgress++
@@ -21,6 +35,7 @@ export class StatisticsTracker {
       addedBytes: 0,
       fullBytes: 0,
       timings: Array.from({ length: workers }, () => undefined),
+      shares: Array.from({ length: workers }, () => undefined),
     })
     for (const [id, { status }] of this.records) {
       if (this.records.size <= HISTORY_LENGTH) break
@@ -28,11 +43,13 @@ export class StatisticsTracker {
     }
   }
 
-  acknowledged({ checkpointId, worker, timings }: Acknowledgement, elapsedMs: number, addedBytes: number): void {
+  acknowledged(acknowledgement: Acknowledgement, elapsedMs: number, addedBytes: number): void {
+    const { checkpointId, worker, timings } = acknowledgement
     this.update(checkpointId, (record) => ({
       durationMs: elapsedMs,
       addedBytes: record.addedBytes + addedBytes,
       timings: record.timings.with(worker, timings),
+      shares: record.shares.with(worker, { durationMs: elapsedMs, operators: operatorSizes(acknowledgement) }),
     }))
   }
 
@@ -52,11 +69,12 @@ export class StatisticsTracker {
     this.counts.inProgress--
     this.counts.failed++
     this.update(checkpointId, () => ({ status: 'failed', durationMs: elapsedMs, failure }))
+    this.latestFailed = this.records.get(checkpointId)
   }
 
   snapshot(): CheckpointStatistics {
-    const { counts, latestCompleted, records } = this
-    return { counts: { ...counts }, latestCompleted, history: [...records.values()].reverse() }
+    const { counts, latestCompleted, latestFailed, records } = this
+    return { counts: { ...counts }, latestCompleted, latestFailed, history: [...records.values()].reverse() }
   }
 
   private update(checkpointId: number, change: (record: CheckpointRecord) => Partial<CheckpointRecord>): void {

@@ -97,10 +97,15 @@ export class StatusBoard {
 
   /** The busiest and the most held-up subtask stand for a chain, since one is enough to slow the job. */
   private chains(): ChainStatus[] {
-    return this.plan.chains.map(({ index, nodes }) => {
+    return this.plan.chains.map(({ index, head, nodes }) => {
       const subtasks = [...this.reports.values()].map(({ chains }) => chains[index])
       return {
         steps: nodes.filter(isUsers).map(({ name }) => name),
+        operatorIds: nodes.flatMap(({ description }) => description?.id ?? []),
+        inputs: head.inputs.map(({ from, routing }) => ({
+          chain: this.plan.chains.findIndex((chain) => chain.nodes.includes(from)),
+          routing: typeof routing === 'string' ? routing : 'key',
+        })),
         recordsIn: total(subtasks, ({ recordsIn }) => recordsIn),
         busy: Math.max(0, ...subtasks.map(({ busy }) => busy)),
         backpressured: Math.max(0, ...subtasks.map(({ backpressured }) => backpressured)),
