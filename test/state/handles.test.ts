@@ -142,6 +142,20 @@ describe.each(BACKENDS)('on $backend', (backend) => {
     expect(() => harness.at(1, ({ s }) => s.get(undefined))).toThrow('the key is undefined')
   })
 
+  it.each([
+    ['rising', (n) => n],
+    ['falling', (n) => -n],
+    ['scattered', (n) => (n * 7919) % 1000],
+  ])('a large map with %s keys finds them all, in order, and leaves nothing behind', async (_, keyAt) => {
+    const harness = await open({ s: map() })
+    const keys = range(1000).map((n) => keyAt(n + 1))
+    harness.at(1, ({ s }) => keys.map((key) => s.set(key, key)))
+    expect(harness.at(1, ({ s }) => s.keys())).toEqual(keys.toSorted((a, b) => a - b))
+    expect(harness.at(1, ({ s }) => keys.filter((key) => !s.delete(key)))).toEqual([])
+    await harness.checkpoint()
+    expect(harness.rowCount).toBe(0)
+  })
+
   it('an aggregate keeps copies, and gives out a copy', async () => {
     const harness = await open({ s: aggregating(keepAll) })
     const reused = { n: 1 }
