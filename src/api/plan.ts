@@ -1,7 +1,7 @@
 import type { JobOptions } from '../config/options.js'
-import type { Sink } from '../core/sink.js'
+import type { Revisions, Sink } from '../core/sink.js'
 import type { Source } from '../core/source.js'
-import type { KeyedDefinition, StepDefinition } from '../operators/operator.js'
+import { type KeyedDefinition, MAIN, type StepDefinition } from '../operators/operator.js'
 import type { OperatorDescription } from '../snapshot/model.js'
 
 export type KeyOf = (record: unknown) => unknown
@@ -100,6 +100,17 @@ export function planOf(name: string, options: JobOptions, nodes: readonly PlanNo
     for (const input of node.inputs) edges.push({ ...input, index: edges.length, to: node })
   }
   return { name, options, nodes: [...nodes], chains, edges }
+}
+
+/** Looks back through the steps without state. What a `process` or a window makes of revisions is its own affair. */
+export function revisionsOf({ inputs }: PlanNode): Revisions | undefined {
+  const found = inputs.flatMap(({ from, port, routing }) => {
+    if (port !== MAIN) return []
+    const own = from.type === 'keyed' && from.definition.revises ? { by: from.name, inOrder: true } : undefined
+    const revisions = from.description ? own : revisionsOf(from)
+    return revisions ? [{ by: revisions.by, inOrder: revisions.inOrder && routing !== 'rebalance' }] : []
+  })
+  return found.find(({ inOrder }) => !inOrder) ?? found.at(0)
 }
 
 export function descriptionsOf(plan: Plan): OperatorDescription[] {

@@ -13,6 +13,13 @@ export interface RunIdentity {
   readonly attempt: number
 }
 
+export interface Revisions {
+  /** The step that gives a key's result again and again, as in `aggregate "totals"`. */
+  readonly by: string
+  /** False if a `rebalance` on the way lets one key's results overtake each other. */
+  readonly inOrder: boolean
+}
+
 export interface SinkPreparation<State> {
   readonly sinkId: string
   readonly run: RunIdentity
@@ -22,6 +29,8 @@ export interface SinkPreparation<State> {
   readonly restored: readonly State[]
   /** Whether the user accepts that output committed after the restored checkpoint will repeat. */
   readonly allowRewind: boolean
+  /** Present if later records of the stream replace earlier ones. */
+  readonly revisions?: Revisions
   /** Tells the user something that is not an error. */
   notice(message: string): void
 }
@@ -33,12 +42,23 @@ export interface SinkContext<State>
   /** This subtask's share of `restored`. Each state goes to exactly one subtask, at any parallelism. */
   readonly inherited: readonly State[]
   readonly clock: Clock
+  /** Aborted when the attempt ends. A `commit` that is waiting should then give up. */
+  readonly signal: AbortSignal
+  /** The bytes that any subtask attached to the restored checkpoint under this name. Read them while opening. */
+  attachment(name: string): Promise<Uint8Array>
+  /** Asks for a checkpoint ahead of the interval, unless one is on its way to this subtask. */
+  requestCheckpoint(): void
 }
 
 export interface SinkCheckpoint {
   readonly checkpointId: number
   /** A savepoint, or the job's last checkpoint: `commit` must publish all that was written before it. */
   readonly flush: boolean
+  /**
+   * Stores bytes that are too large for the state with this checkpoint. A name stands for the same bytes for good, and
+   * they must not change: attached to checkpoint after checkpoint, they are written once.
+   */
+  attach(name: string, bytes: Uint8Array): void
 }
 
 export interface SinkWriter<T, State> {
@@ -46,6 +66,10 @@ export interface SinkWriter<T, State> {
   write(record: T): void
   /** Asked after each batch of writes. A promise holds further records back until it resolves. */
   ready?(): Promise<unknown> | undefined
+  /** The checkpoint's barrier is on its way, and gets here only if `ready` lets the records ahead of it pass. */
+  checkpointBegan?(checkpointId: number): void
+  /** It will never complete. Its `snapshot` may or may not have been taken. */
+  checkpointAborted?(checkpointId: number): void
   /**
    * Marks, before it returns, where the checkpoint falls among the writes; records go on arriving while its promise
    * is pending. Resolves once what came before is durable, to plain data that lists all that is not yet known to be

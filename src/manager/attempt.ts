@@ -1,4 +1,4 @@
-import { descriptionsOf, type Plan, type PlanNode } from '../api/plan.js'
+import { descriptionsOf, type Plan, type PlanNode, revisionsOf } from '../api/plan.js'
 import type { CheckpointRequest, Checkpoints } from '../checkpoint/contract.js'
 import type { Clock } from '../core/clock.js'
 import { deferred } from '../core/deferred.js'
@@ -57,6 +57,9 @@ export class Attempt {
   private readonly failure = deferred<never>()
   private failed = false
   private begun = false
+  private triggeredId = 0
+  /** Whether a checkpoint has been asked for that a sink's wish would only follow. */
+  private requested: 'no' | 'next' | 'last' = 'no'
   private closeError: StreamError | undefined
   private waiters: { readonly met: (worker: WorkerState) => boolean; readonly resolve: () => void }[] = []
 
@@ -105,7 +108,11 @@ export class Attempt {
       run,
       operators: descriptionsOf(plan),
       resumed: from !== undefined && from.location === undefined,
-      trigger: (barrier) => this.broadcast({ kind: 'trigger', barrier }),
+      trigger: (barrier) => {
+        this.triggeredId = barrier.checkpointId
+        if (this.requested === 'next') this.requested = 'no'
+        this.broadcast({ kind: 'trigger', barrier })
+      },
       completed: (metadata) => {
         this.broadcast({ kind: 'completed', checkpointId: metadata.checkpointId })
         this.setup.onCheckpoint(metadata)
@@ -140,7 +147,11 @@ export class Attempt {
 
   /** Takes a checkpoint, and waits until its output is published. */
   async checkpoint(request: CheckpointRequest): Promise<CheckpointMetadata> {
-    const metadata = await this.unlessFailed(this.setup.checkpoints.request(request))
+    if (request.purpose === 'last') this.requested = 'last'
+    const metadata = await this.unlessFailed(this.setup.checkpoints.request(request)).catch((error) => {
+      this.requested = 'no'
+      throw error
+    })
     await this.unlessFailed(this.allWorkers(({ committedId }) => committedId >= metadata.checkpointId))
     return metadata
   }
@@ -192,7 +203,15 @@ export class Attempt {
     for (const node of plan.nodes.filter((node) => node.type === 'sink')) {
       const restored = sinkStates(await localsOf(node))
       try {
-        await node.sink.prepare?.({ sinkId: node.description.id, run, jobDirectory, restored, allowRewind, notice })
+        await node.sink.prepare?.({
+          sinkId: node.description.id,
+          run,
+          jobDirectory,
+          restored,
+          allowRewind,
+          notice,
+          revisions: revisionsOf(node),
+        })
       } catch (error) {
         throw blameConnector(error, node.name)
       }
@@ -213,6 +232,11 @@ export class Attempt {
         break
       case 'declined':
         checkpoints.decline(message.checkpointId, message.error)
+        break
+      case 'wantsCheckpoint':
+        if (this.requested !== 'no' || message.afterId < this.triggeredId) break
+        this.requested = 'next'
+        checkpoints.request({ purpose: 'checkpoint' }).catch(() => {})
         break
       case 'committed':
         worker.committedId = message.checkpointId

@@ -81,6 +81,8 @@ export interface Combining {
 
 export interface KeyedDefinition {
   readonly description: OperatorDescription
+  /** Whether a later result for a key, or for a key and window, replaces an earlier one. */
+  readonly revises?: boolean
   readonly combining?: () => Combining
   create(context: OperatorContext, store: KeyedStore): KeyedOperator
 }

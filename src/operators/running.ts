@@ -28,6 +28,7 @@ function running<T>(
 ): KeyedDefinition {
   return {
     description: { id, kind, identity: '', states: [describeState(STATE_NAME, stateKind, options, timed)] },
+    revises: true,
     create(context, store) {
       const cell = new ValueCell<T>(stateContextOf(store, STATE_NAME, options, timed))
       const { add, result } = open()

@@ -6,6 +6,7 @@ import type { CheckpointMetadata, FileRef, SubtaskSnapshot } from './model.js'
 
 /** The folders of a job's directory that hold checkpoints' data. */
 export const DATA_FOLDERS = ['shared', 'taskowned'] as const
+export type DataFolder = (typeof DATA_FOLDERS)[number]
 
 /** Who wrote a file, and for which checkpoint. No two files have the same origin, so a name is never used again. */
 export interface FileOrigin {
@@ -18,8 +19,11 @@ export interface FileOrigin {
 
 const DATA_FILE = new RegExp(`^(?:${DATA_FOLDERS.join('|')})/e(\\d{1,15})-c(\\d{1,15})-w(\\d{1,15})-(\\d{1,15})$`)
 
-export function sharedFilePath({ epoch, checkpointId, worker, sequence }: FileOrigin): string {
-  return `shared/e${epoch}-c${checkpointId}-w${worker}-${sequence}`
+export function sharedFilePath(
+  { epoch, checkpointId, worker, sequence }: FileOrigin,
+  folder: DataFolder = 'shared',
+): string {
+  return `${folder}/e${epoch}-c${checkpointId}-w${worker}-${sequence}`
 }
 
 /** Gives `undefined` for a file that is not named as the engine names them. */
@@ -33,7 +37,8 @@ export function parseFilePath(path: string): FileOrigin | undefined {
 /** Every file that the snapshots refer to, once. */
 export function filesOfSubtasks(subtasks: Iterable<SubtaskSnapshot>): FileRef[] {
   const files = new Map<string, FileRef>()
-  for (const { local, keyed } of subtasks) {
+  for (const { local, keyed, attachments = [] } of subtasks) {
+    for (const { block } of attachments) files.set(block.file.path, block.file)
     if (!(local instanceof Uint8Array)) files.set(local.file.path, local.file)
     for (const { file } of keyed?.segments ?? []) files.set(file.path, file)
   }

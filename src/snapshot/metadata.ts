@@ -20,6 +20,7 @@ const LONGEST_HEADER_BYTES = 80
 type StoredBlock = readonly [fileIndex: number, offset: number, length: number]
 
 interface StoredSubtask {
+  readonly attachments?: readonly (readonly [name: string, block: StoredBlock])[]
   /** Base64, where the state is inline. */
   readonly local: string | StoredBlock
   readonly keyed?: Omit<KeyedSnapshot, 'segments'> & { readonly segments: readonly StoredBlock[] }
@@ -81,7 +82,8 @@ function toStored(metadata: CheckpointMetadata): StoredMetadata {
   const files = filesOf(metadata)
   const indexes = new Map(files.map(({ path }, index) => [path, index]))
   const block = ({ file, offset, length }: BlockRef): StoredBlock => [indexes.get(file.path) ?? -1, offset, length]
-  const subtask = ({ local, keyed }: SubtaskSnapshot): StoredSubtask => ({
+  const subtask = ({ local, keyed, attachments }: SubtaskSnapshot): StoredSubtask => ({
+    attachments: attachments?.map((attachment) => [attachment.name, block(attachment.block)]),
     local: local instanceof Uint8Array ? asBuffer(local).toString('base64') : block(local),
     keyed: keyed && { ...keyed, segments: keyed.segments.map(block) },
   })
@@ -91,7 +93,8 @@ function toStored(metadata: CheckpointMetadata): StoredMetadata {
 
 function fromStored({ files, operators, ...rest }: StoredMetadata): CheckpointMetadata {
   const block = ([fileIndex, offset, length]: StoredBlock): BlockRef => ({ file: files[fileIndex], offset, length })
-  const subtask = ({ local, keyed }: StoredSubtask): SubtaskSnapshot => ({
+  const subtask = ({ local, keyed, attachments }: StoredSubtask): SubtaskSnapshot => ({
+    ...(attachments && { attachments: attachments.map(([name, stored]) => ({ name, block: block(stored) })) }),
     // Copied out of Node's shared pool, all of which would otherwise travel to a worker with it.
     local: typeof local === 'string' ? new Uint8Array(Buffer.from(local, 'base64')) : block(local),
     ...(keyed !== undefined && { keyed: { ...keyed, segments: keyed.segments.map(block) } }),

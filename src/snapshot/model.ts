@@ -26,7 +26,14 @@ export interface KeyedSnapshot {
   readonly segments: readonly BlockRef[]
 }
 
+/** Bytes that a sink keeps beside its state. */
+export interface Attachment {
+  readonly name: string
+  readonly block: BlockRef
+}
+
 export interface SubtaskSnapshot {
+  readonly attachments?: readonly Attachment[]
   /** Encoded state that has no key: source positions, watermarks, operator lists, a sink's staged output. */
   readonly local: Uint8Array | BlockRef
   readonly keyed?: KeyedSnapshot

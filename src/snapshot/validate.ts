@@ -35,7 +35,11 @@ function validateOperator(operator: OperatorSnapshot, files: Map<string, FileRef
     operator.states.every((state) => isText(state.name) && isText(state.kind) && Number.isFinite(state.version)),
     `a declared state of ${name}`,
   )
-  for (const { local, keyed } of operator.subtasks) {
+  for (const { local, keyed, attachments = [] } of operator.subtasks) {
+    check(
+      attachments.every((one) => isText(one.name) && isBlock(one.block, files)),
+      `an attachment of ${name}`,
+    )
     check(local instanceof Uint8Array || isBlock(local, files), `the local state of ${name}`)
     if (!keyed) continue
     const { from, to } = keyed.range

@@ -115,6 +115,8 @@ export type ToManager =
   | { readonly kind: 'report'; readonly report: WorkerReport }
   | { readonly kind: 'acknowledged'; readonly acknowledgement: Acknowledgement }
   | { readonly kind: 'declined'; readonly checkpointId: number; readonly error: StreamError }
+  /** A sink needs a checkpoint later than this one. */
+  | { readonly kind: 'wantsCheckpoint'; readonly afterId: number }
   /** The sinks have published everything up to this checkpoint. */
   | { readonly kind: 'committed'; readonly checkpointId: number }
   | { readonly kind: 'failed'; readonly error: StreamError }

@@ -152,7 +152,7 @@ export class Chain {
     }
     return Promise.all(
       this.sinks.map(async (sink) => {
-        const local = await sink.snapshot(barrier)
+        const local = await sink.snapshot(barrier, checkpoint)
         attribute(sink.node, () => checkpoint.addLocal(sink.node.description.id, local))
       }),
     )
@@ -171,7 +171,7 @@ export class Chain {
   }
 
   private async openSink(node: SinkNode): Promise<void> {
-    const sink = await SinkRunner.open(node, (await this.restore(node))?.locals, this.environment)
+    const sink = await SinkRunner.open(node, await this.restore(node), this.environment)
     this.sinks.push(sink)
     this.pushes.set(node, sink.push)
   }

@@ -12,6 +12,10 @@ export interface Environment extends Placement {
   readonly deployment: Deployment
   readonly clock: Clock
   readonly restored: RestoredState
+  /** Aborted when the worker stops. */
+  readonly signal: AbortSignal
+  /** Asks the manager for a checkpoint, unless it has triggered one since `afterId`. */
+  requestCheckpoint(afterId: number): void
   countersOf(node: PlanNode): Counters
   send(subtask: number, message: DataMessage): void
   /** This worker's part of a checkpoint, unless that has been aborted. */

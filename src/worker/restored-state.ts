@@ -1,5 +1,5 @@
 import type { PlanNode } from '../api/plan.js'
-import type { OperatorSnapshot } from '../snapshot/model.js'
+import type { BlockRef, OperatorSnapshot } from '../snapshot/model.js'
 import { type LocalState, SnapshotReader } from '../snapshot/reader.js'
 import type { KeyedProgress, StoredKeyedState } from '../state/keyed-state.js'
 import { openStorage } from '../storage/open.js'
@@ -26,6 +26,10 @@ export class RestoredState {
   async of({ description }: PlanNode): Promise<RestoredOperator | undefined> {
     const snapshot = this.order?.operators.find(({ id }) => id === description?.id)
     return snapshot && { snapshot, locals: await this.reader.locals(snapshot) }
+  }
+
+  block(block: BlockRef): Promise<Uint8Array> {
+    return this.reader.block(block)
   }
 
   keyed({ snapshot, locals }: RestoredOperator): StoredKeyedState {

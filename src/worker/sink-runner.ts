@@ -8,6 +8,9 @@ import type { Counters } from '../operators/operator.js'
 import type { LocalState } from '../snapshot/reader.js'
 import { dealtTo } from '../state/operator-state.js'
 import type { Environment } from './environment.js'
+import type { RestoredOperator } from './restored-state.js'
+import { SinkAttachments } from './sink-attachments.js'
+import type { WorkerCheckpoint } from './worker-checkpoint.js'
 
 type Writer = SinkWriter<unknown, unknown>
 
@@ -35,6 +38,9 @@ export class SinkRunner {
   private constructor(
     readonly node: SinkNode,
     private readonly writer: Writer,
+    private readonly attachments: SinkAttachments,
+    /** The newest checkpoint that the writer has heard of. */
+    private readonly newest: { id: number },
     environment: Environment,
   ) {
     this.counters = environment.countersOf(node)
@@ -43,12 +49,14 @@ export class SinkRunner {
 
   static async open(
     node: SinkNode,
-    locals: readonly LocalState[] | undefined,
+    stored: RestoredOperator | undefined,
     environment: Environment,
   ): Promise<SinkRunner> {
     const { subtask, parallelism, clock, deployment } = environment
     const { run, jobDirectory } = deployment
-    const restored = sinkStates(locals)
+    const restored = sinkStates(stored?.locals)
+    const attachments = new SinkAttachments(stored?.snapshot, environment)
+    const newest = { id: 0 }
     const inherited = dealtTo(restored, environment)
     try {
       const context = {
@@ -56,12 +64,15 @@ export class SinkRunner {
         subtask,
         parallelism,
         clock,
+        signal: environment.signal,
+        attachment: (name: string) => attachments.read(name),
+        requestCheckpoint: () => environment.requestCheckpoint(newest.id),
         run,
         jobDirectory,
         restored,
         inherited,
       }
-      return new SinkRunner(node, await node.sink.open(context), environment)
+      return new SinkRunner(node, await node.sink.open(context), attachments, newest, environment)
     } catch (error) {
       throw blameConnector(error, node.name)
     }
@@ -77,15 +88,32 @@ export class SinkRunner {
     }
   }
 
-  snapshot({ checkpointId, purpose }: Barrier): Promise<LocalState> {
+  onTrigger({ checkpointId }: Barrier): void {
+    // The barrier may have come through a channel before the manager's word of it.
+    if (checkpointId <= this.newest.id) return
+    this.newest.id = checkpointId
+    this.writer.checkpointBegan?.(checkpointId)
+  }
+
+  onAbort(checkpointId: number): void {
+    this.writer.checkpointAborted?.(checkpointId)
+  }
+
+  snapshot(barrier: Barrier, checkpoint: WorkerCheckpoint): Promise<LocalState> {
+    const { checkpointId, purpose } = barrier
+    this.newest.id = Math.max(this.newest.id, checkpointId)
     const counters = { ...this.counters }
-    return this.blaming(async () => ({
-      counters,
-      state: await this.writer.snapshot?.({ checkpointId, flush: purpose !== 'checkpoint' }),
-    }))
+    return this.blaming(async () => {
+      const attached = new Map<string, Uint8Array>()
+      const attach = (name: string, bytes: Uint8Array): void => void attached.set(name, bytes)
+      const state = await this.writer.snapshot?.({ checkpointId, flush: purpose !== 'checkpoint', attach })
+      checkpoint.addAttachments(this.node.description.id, await this.attachments.store(attached, barrier, checkpoint))
+      return { counters, state }
+    })
   }
 
   commit(checkpointId: number): Promise<void> {
+    this.attachments.forgetBefore(checkpointId)
     return this.blaming(() => this.writer.commit?.(checkpointId))
   }
 

@@ -1,8 +1,8 @@
 import type { Acknowledgement, TaskTiming } from '../checkpoint/contract.js'
 import { type Deferred, deferred } from '../core/deferred.js'
 import { encodeBlock } from '../snapshot/block.js'
-import { type FileOrigin, sharedFilePath, writeStoredFile } from '../snapshot/files.js'
-import type { BlockRef, KeyedSnapshot, SubtaskSnapshot } from '../snapshot/model.js'
+import { type DataFolder, type FileOrigin, sharedFilePath, writeStoredFile } from '../snapshot/files.js'
+import type { Attachment, BlockRef, KeyedSnapshot, SubtaskSnapshot } from '../snapshot/model.js'
 import type { LocalState } from '../snapshot/reader.js'
 import type { SnapshotOutput } from '../state/backend.js'
 import type { Storage } from '../storage/storage.js'
@@ -23,6 +23,7 @@ export interface CheckpointHost {
 }
 
 interface OperatorPart {
+  attachments?: Promise<Attachment[]>
   local?: Uint8Array | Promise<BlockRef>
   keyed?: Promise<KeyedSnapshot>
 }
@@ -52,9 +53,9 @@ export class WorkerCheckpoint implements SnapshotOutput {
     this.abandoned = true
   }
 
-  store(block: Uint8Array): Promise<BlockRef> {
+  store(block: Uint8Array, folder?: DataFolder): Promise<BlockRef> {
     const ref = deferred<BlockRef>()
-    if (block.length >= OWN_FILE_BYTES) this.write([{ block, ref }])
+    if (block.length >= OWN_FILE_BYTES) this.write([{ block, ref }], folder)
     else this.smallBlocks.push({ block, ref })
     return ref.promise
   }
@@ -63,6 +64,10 @@ export class WorkerCheckpoint implements SnapshotOutput {
   addLocal(operatorId: string, state: LocalState): void {
     const block = encodeBlock(state)
     this.partOf(operatorId).local = block.length <= INLINE_BYTES ? new Uint8Array(block) : this.store(block)
+  }
+
+  addAttachments(operatorId: string, attachments: readonly Promise<Attachment>[]): void {
+    if (attachments.length > 0) this.partOf(operatorId).attachments = Promise.all(attachments)
   }
 
   addKeyed(operatorId: string, snapshot: Promise<KeyedSnapshot>): void {
@@ -82,13 +87,17 @@ export class WorkerCheckpoint implements SnapshotOutput {
     return part
   }
 
-  private write(blocks: WorkerCheckpoint['smallBlocks']): void {
+  private write(blocks: WorkerCheckpoint['smallBlocks'], folder?: DataFolder): void {
     if (this.abandoned) return
     const { storage, origin } = this.host
     const chunks = blocks.map(({ block }) => block)
     const sizeBytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
     this.bytesBeingWritten += sizeBytes
-    const written = writeStoredFile(storage, sharedFilePath({ ...origin, sequence: this.files++ }), chunks).then(
+    const written = writeStoredFile(
+      storage,
+      sharedFilePath({ ...origin, sequence: this.files++ }, folder),
+      chunks,
+    ).then(
       (file) => {
         let offset = 0
         for (const { block, ref } of blocks) {
@@ -110,8 +119,12 @@ export class WorkerCheckpoint implements SnapshotOutput {
 
   private async acknowledge(): Promise<Acknowledgement> {
     const operators = new Map<string, SubtaskSnapshot>()
-    for (const [id, { local, keyed }] of this.parts) {
-      operators.set(id, { local: (await local) as SubtaskSnapshot['local'], ...(keyed && { keyed: await keyed }) })
+    for (const [id, { local, keyed, attachments }] of this.parts) {
+      operators.set(id, {
+        local: (await local) as SubtaskSnapshot['local'],
+        ...(keyed && { keyed: await keyed }),
+        ...(attachments && { attachments: await attachments }),
+      })
     }
     const { checkpointId, worker } = this.host.origin
     const timings = this.timings.map(({ syncEndedAt, ...timing }) => ({

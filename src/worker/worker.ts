@@ -10,6 +10,7 @@ import { type InputTask, PlainTask } from './input-task.js'
 import { KeyedTask } from './keyed-task.js'
 import { RestoredState } from './restored-state.js'
 import { Scheduler } from './scheduler.js'
+import type { SinkRunner } from './sink-runner.js'
 import { SourceTask } from './source-task.js'
 import type { Task } from './task.js'
 import { WorkerCheckpoint } from './worker-checkpoint.js'
@@ -46,6 +47,7 @@ export class Worker {
   private readonly abortedIds = new Set<number>()
   /** Work that must be over before the worker closes. */
   private readonly pending = new Set<Promise<unknown>>()
+  private readonly stopping = new AbortController()
   private commits = Promise.resolve()
   private completedId = 0
   private started = false
@@ -69,6 +71,10 @@ export class Worker {
     return this.tasks.filter((task) => task instanceof SourceTask)
   }
 
+  private get sinks(): SinkRunner[] {
+    return this.tasks.flatMap(({ chain }) => chain.sinks)
+  }
+
   private onControl(message: ToWorker): void {
     switch (message.kind) {
       case 'deploy':
@@ -80,6 +86,7 @@ export class Worker {
         this.reportPeriodically()
         return
       case 'trigger':
+        for (const sink of this.sinks) sink.onTrigger(message.barrier)
         for (const task of this.tasks) task.onTrigger(message.barrier)
         break
       case 'completed':
@@ -111,6 +118,8 @@ export class Worker {
       subtask: deployment.subtask,
       parallelism: deployment.settings.parallelism,
       restored: new RestoredState(deployment.restore, storage),
+      signal: this.stopping.signal,
+      requestCheckpoint: (afterId) => control.send({ kind: 'wantsCheckpoint', afterId }),
       countersOf: (node) => this.counters.get(node) as Counters,
       send: (subtask, message) => (peers[subtask] ? peers[subtask].send(message) : this.onData(subtask, message)),
       checkpoint: (checkpointId) => this.checkpoint(checkpointId),
@@ -167,6 +176,7 @@ export class Worker {
     this.abortedIds.add(checkpointId)
     if (this.abortedIds.size > MAX_ABORTED_IDS) this.abortedIds.delete(this.abortedIds.values().next().value as number)
     for (const task of this.tasks) task.onAbort(checkpointId)
+    for (const sink of this.sinks) sink.onAbort(checkpointId)
   }
 
   /** Commits run one at a time. One that has been overtaken while it waited is left to the later one. */
@@ -176,9 +186,7 @@ export class Worker {
     this.commits = this.commits
       .then(async () => {
         if (this.stopped || checkpointId < this.completedId) return
-        const results = await Promise.allSettled(
-          this.tasks.flatMap(({ chain }) => chain.sinks.map((sink) => sink.commit(checkpointId))),
-        )
+        const results = await Promise.allSettled(this.sinks.map((sink) => sink.commit(checkpointId)))
         for (const result of results) if (result.status === 'rejected') throw result.reason
         this.wiring.control.send({ kind: 'committed', checkpointId })
       })
@@ -212,6 +220,7 @@ export class Worker {
 
   private stop(): void {
     this.stopped = true
+    this.stopping.abort()
     this.scheduler?.stop()
     this.cancelReport()
     for (const checkpoint of this.checkpoints.values()) checkpoint.abandon()

@@ -58,6 +58,7 @@ export function windowed(
   const states = [describeState(STATE_NAME, definition.kind, options, false)]
   return {
     description: { id, kind: 'window', identity: describeWindows(windows), states },
+    revises: windows.kind !== 'counting' && windows.latenessMs > 0,
     combining: combiningFor(windows, definition),
     create(context, store) {
       const contents = definition.open(context, store)
