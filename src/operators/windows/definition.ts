@@ -1,3 +1,4 @@
+import { createCopier } from '../../codec/copy.js'
 import type { Push } from '../../core/frame.js'
 import type { SortedLeaf } from '../../state/sorted-entries.js'
 import { migrated } from '../../state/state-context.js'
@@ -16,11 +17,17 @@ function greatestCommonDivisor(a: number, b: number): number {
   return b === 0 ? a : greatestCommonDivisor(b, a % b)
 }
 
-function combiningFor(windows: Windows, { aggregates }: ContentsDefinition): (() => Combining) | undefined {
+function combiningFor(windows: Windows, contents: ContentsDefinition): (() => Combining) | undefined {
+  const { aggregates, keepsRecords } = contents
   if (windows.kind === 'counting' || windows.kind === 'session' || windows.time !== 'event') return undefined
+  // A record between two windows is late by its own time, which a partial does not show.
+  if (windows.slideMs > windows.sizeMs) return undefined
   if (!aggregates || !Object.values(aggregates).every((aggregate) => aggregate.commutative)) return undefined
   return () => {
-    const { create, add } = fuse(aggregates, ['key'])
+    const { create, add: addOwn } = fuse(aggregates, ['key'])
+    // Before the shuffle the record is still the sender's, which may reuse it or pass it to another branch.
+    const copy = createCopier()
+    const add: typeof addOwn = keepsRecords ? (accumulators, record) => addOwn(accumulators, copy(record)) : addOwn
     return { sliceMs: greatestCommonDivisor(windows.sizeMs, windows.slideMs), offsetMs: windows.offsetMs, create, add }
   }
 }

@@ -30,6 +30,8 @@ export class TimeWindows implements Alarm {
   private readonly leadMs: number
   private readonly emitLate: Push
   private readonly copy = createCopier()
+  /** Lets the `nextDue` after a `ring` skip the windows that only wait for late records, of which there may be many. */
+  private justRungAt = -Infinity
 
   constructor(
     private readonly windows: FixedWindows | SessionWindows,
@@ -64,26 +66,30 @@ export class TimeWindows implements Alarm {
   }
 
   nextDue(): number {
-    const { panes } = this
+    const { panes, leadMs, justRungAt } = this
+    this.justRungAt = -Infinity
     if (!panes.first()) return Infinity
-    const expiry = panes.key - this.leadMs + this.latenessMs
-    while (panes.value.fired) if (!panes.next()) return expiry
-    return Math.min(expiry, panes.key - this.leadMs)
+    const expiry = panes.key - leadMs + this.latenessMs
+    let more = !panes.value.fired || panes.seekFrom(justRungAt + leadMs)
+    while (more && panes.value.fired) more = panes.next()
+    return more ? Math.min(expiry, panes.key - leadMs) : expiry
   }
 
   ring(time: number): void {
-    const { panes } = this
-    for (let more = panes.first(); more && panes.key - this.leadMs <= time; ) {
+    const { panes, leadMs, latenessMs } = this
+    while (panes.first() && panes.key - leadMs + latenessMs <= time) {
       const { key: end, value: pane } = panes
-      const expired = end - this.leadMs + this.latenessMs <= time
-      if (expired || !pane.fired) panes.edit()
-      if (!pane.fired) this.fire(pane, end, expired)
-      if (expired) {
-        this.contents.discard?.(pane.content)
-        panes.remove()
-      }
-      more = expired ? panes.first() : panes.next()
+      panes.edit()
+      if (!pane.fired) this.fire(pane, end, true)
+      this.contents.discard?.(pane.content)
+      panes.remove()
     }
+    // A row is woken at each time that it is due, so the windows that end earlier have fired.
+    if (latenessMs > 0 && panes.seek(time + leadMs) && !panes.value.fired) {
+      panes.edit()
+      this.fire(panes.value, panes.key, false)
+    }
+    this.justRungAt = time
   }
 
   private readonly mergePartial: Fold = (content, partial) =>
@@ -128,8 +134,9 @@ export class TimeWindows implements Alarm {
       touched.push(panes.value)
       end = Math.max(end, panes.key)
     }
-    if (end + this.latenessMs <= this.passed) return false
     const [first, second] = touched
+    // An open session holds the next step's watermark before its last millisecond. A new one may come too late for that.
+    if ((first ? end : end - 1) + this.latenessMs <= this.passed) return false
     pane.content = contents.add(first?.content, record)
     if (second) pane.content = contents.merge(pane.content, second.content)
     if (first) pane.start = Math.min(time, first.start)
