@@ -13,7 +13,7 @@ import {
 } from '../operators/declarations.js'
 import { type KeyedProcess, type KeyedStates, keyedProcess } from '../operators/keyed-process.js'
 import { type KeyedDefinition, UNCLAIMED_LATE } from '../operators/operator.js'
-import { checkProcess, type SideOutputs } from '../operators/process.js'
+import { checkProcess, requireHandler, type SideOutputs } from '../operators/process.js'
 import type { Reducer } from '../operators/reducer.js'
 import { runningAggregate, runningReduce } from '../operators/running.js'
 import { requireSynchronous } from '../operators/synchronous.js'
@@ -121,7 +121,7 @@ export class WindowedStream<T, K extends Key> {
     summarise: WindowFunction<K, T, Out>,
     options: VersionOptions<T> = {},
   ): WindowStream<Out, T> {
-    requireSynchronous(summarise, `The function of ${nameWithId('process', id)}`)
+    requireHandler(summarise, `The function of ${nameWithId('process', id)}`)
     return this.#add(id, bufferedContents(summarise as WindowFunction<Key, unknown, unknown>), options)
   }
 

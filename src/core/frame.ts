@@ -11,4 +11,12 @@ export class Frame {
   now = -Infinity
   /** Whether the chain is running. */
   active = false
+  /** What a later step threw into a handler's `emit`. It ends the attempt, even if the handler catches it. */
+  failure: unknown = undefined
+
+  /** Gives what has no event time of its own one that is not late further down. `latest` may be NaN, for none. */
+  stampOnTime(latest: number): void {
+    const timestamp = latest > this.watermark ? latest : this.watermark + 1
+    this.timestamp = timestamp === -Infinity ? this.now : timestamp
+  }
 }

@@ -6,6 +6,7 @@ import type { KeyedStore } from '../state/store.js'
 import { describeState, type KeyedDeclaration, type RawDeclaration, stateContextOf } from './declarations.js'
 import { type KeyedDefinition, MAIN, type OperatorContext } from './operator.js'
 import {
+  checkHandled,
   type Emit,
   guardedEmit,
   type ProcessContext,
@@ -13,7 +14,7 @@ import {
   type SubtaskInfo,
   sideEmitters,
 } from './process.js'
-import { refusePromise, type Synchronous } from './synchronous.js'
+import type { Synchronous } from './synchronous.js'
 import { KeyTimers, NO_TIMERS, type Timer, type Timers } from './timers.js'
 
 export type KeyedStates = Readonly<Record<string, KeyedDeclaration<unknown> | RawDeclaration<unknown>>>
@@ -96,12 +97,11 @@ function handlerLoop<T>(
   emit: Push,
   store: KeyedStore,
   { fail }: OperatorContext,
-  check: typeof refusePromise,
+  check: typeof checkHandled,
 ): (input: T) => void {
   return (input) => {
     try {
-      const result = handler.call(definition, input, context, emit)
-      if (result !== undefined) check(result)
+      check(handler.call(definition, input, context, emit), store.frame)
     } catch (error) {
       fail(error, input)
     }
@@ -124,7 +124,7 @@ export function keyedProcess(
       const context = new Context(definition, operator, store, timed)
       const emit = guardedEmit(operator.output(MAIN), store.frame, store)
       const loop = <T>(handler: (input: T, context: Context, emit: Push) => unknown) =>
-        specialize(handlerLoop<T>)(handler, definition, context, emit, store, operator, refusePromise)
+        specialize(handlerLoop<T>)(handler, definition, context, emit, store, operator, checkHandled)
       if (definition.onTimer) context.timers = new KeyTimers(store, timed || bounded, loop(definition.onTimer))
       const info = { subtask: operator.subtask, parallelism: operator.parallelism }
       return {

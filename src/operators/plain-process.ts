@@ -6,8 +6,8 @@ import { saveRaw } from '../state/raw-state.js'
 import { migrated } from '../state/state-context.js'
 import { describeState, type ListDeclaration, type RawDeclaration } from './declarations.js'
 import { MAIN, type OperatorContext, type RestoredStep, type StepDefinition } from './operator.js'
-import { type Emit, guardedEmit, type ProcessContext, type SideOutputs, sideEmitters } from './process.js'
-import { refusePromise, type Synchronous } from './synchronous.js'
+import { checkHandled, type Emit, guardedEmit, type ProcessContext, type SideOutputs, sideEmitters } from './process.js'
+import type { Synchronous } from './synchronous.js'
 
 type Declaration = ListDeclaration<unknown> | RawDeclaration<unknown>
 export type OperatorStates = Readonly<Record<string, Declaration>>
@@ -68,6 +68,19 @@ function restoreStates(declarations: OperatorStates, restored: RestoredStep | un
   }
 }
 
+/** Notes when a handler reaches for a state, after which what it emits may be part of that state. */
+function lending(state: Record<string, unknown>, loans: { lent: boolean }): Record<string, unknown> {
+  const handles = {}
+  for (const [name, handle] of Object.entries(state)) {
+    const get = (): unknown => {
+      loans.lent = true
+      return handle
+    }
+    Object.defineProperty(handles, name, { enumerable: true, get })
+  }
+  return handles
+}
+
 type Definition = PlainProcess<unknown, unknown, OperatorStates, SideOutputs>
 type Context = ProcessContext<OperatorStates, SideOutputs>
 
@@ -75,15 +88,15 @@ function recordLoop(
   definition: Definition,
   context: Context,
   emit: Push,
-  { fail }: OperatorContext,
-  check: typeof refusePromise,
-  progress: { ended: boolean },
+  { fail, frame }: OperatorContext,
+  check: typeof checkHandled,
+  progress: { ended: boolean; lent: boolean },
 ): Push {
   return (record) => {
     progress.ended = false
+    progress.lent = false
     try {
-      const result = definition.onRecord(record, context, emit)
-      if (result !== undefined) check(result)
+      check(definition.onRecord(record, context, emit), frame)
     } catch (error) {
       fail(error, record)
     }
@@ -106,13 +119,13 @@ export function plainProcess(id: string, definition: Definition, timed: boolean)
     create(operator, restored) {
       const { frame, subtask, parallelism } = operator
       const { state, ended } = restoreStates(declarations, restored, operator)
-      const progress = { ended }
-      const guard = (next: Push): Push => guardedEmit(next, frame)
+      const progress = { ended, lent: false }
+      const guard = (next: Push): Push => guardedEmit(next, frame, progress)
       const emit = guard(operator.output(MAIN))
       const context: Context = {
         subtask,
         parallelism,
-        state,
+        state: lending(state, progress),
         outputs: sideEmitters(definition.outputs, operator, guard),
         get timestamp() {
           return timed ? frame.timestamp : frame.now
@@ -131,7 +144,7 @@ export function plainProcess(id: string, definition: Definition, timed: boolean)
           : (state[name] as SubtaskList<unknown>).peek(),
       ]
       return {
-        push: specialize(recordLoop)(definition, context, emit, operator, refusePromise, progress),
+        push: specialize(recordLoop)(definition, context, emit, operator, checkHandled, progress),
         open: () => definition.open?.(context),
         close: () => definition.close?.(context),
         snapshot: (): PlainProcessSnapshot => ({
@@ -140,7 +153,8 @@ export function plainProcess(id: string, definition: Definition, timed: boolean)
         }),
         end() {
           if (progress.ended || !definition.onEnd) return
-          refusePromise(definition.onEnd(context, emit))
+          frame.stampOnTime(frame.timestamp)
+          checkHandled(definition.onEnd(context, emit), frame)
           progress.ended = true
         },
       }

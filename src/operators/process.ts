@@ -6,7 +6,7 @@ import type { Frame, Push } from '../core/frame.js'
 import { checkOptions } from '../core/options.js'
 import type { HandleOf } from './declarations.js'
 import { type OperatorContext, sidePort } from './operator.js'
-import { requireSynchronous } from './synchronous.js'
+import { refusePromise, requireSynchronous } from './synchronous.js'
 
 export type Emit<T> = (record: T) => void
 
@@ -46,15 +46,28 @@ interface AnyDefinition {
   readonly onRecord: unknown
 }
 
+/** Checks a function that is given an `emit`, while the job is being built. */
+export function requireHandler(fn: unknown, what: string): void {
+  requireSynchronous(fn, what)
+  if ((fn as object).constructor.name !== 'GeneratorFunction') return
+  throw new StreamError('invalid-job', `${what} is a generator, which nothing would read. Call emit instead of yield.`)
+}
+
+/** Call with what such a function has returned. */
+export function checkHandled(result: unknown, frame: Frame): void {
+  if (frame.failure !== undefined) throw frame.failure
+  if (result !== undefined) refusePromise(result)
+}
+
 export function checkProcess(
   definition: AnyDefinition,
   operator: string,
   { scope, handler }: { scope: 'keyed' | 'operator'; handler: 'onTimer' | 'onEnd' },
 ): void {
   checkOptions(definition, ['state', 'outputs', 'onRecord', handler, 'open', 'close'], operator)
-  requireSynchronous(definition.onRecord, `${operator}: onRecord`)
+  requireHandler(definition.onRecord, `${operator}: onRecord`)
   const optional = Reflect.get(definition, handler)
-  if (optional !== undefined) requireSynchronous(optional, `${operator}: ${handler}`)
+  if (optional !== undefined) requireHandler(optional, `${operator}: ${handler}`)
   for (const [name, declaration] of Object.entries(definition.state ?? {})) {
     const refuse = (cause: string): StreamError =>
       new StreamError('invalid-job', `${operator}: the state "${name}" ${cause}.`)
@@ -100,8 +113,15 @@ function emitter(
 ): Push {
   return (record) => {
     if (!frame.active) throw refusal('A record was emitted')
+    if (frame.failure !== undefined) throw frame.failure
     const shared = loans.lent || (loans.lentNumbers !== undefined && holds(record, loans.lentNumbers))
-    next(shared ? copy(record) : record)
+    const own = shared ? copy(record) : record
+    try {
+      next(own)
+    } catch (error) {
+      frame.failure = error
+      throw error
+    }
   }
 }
 

@@ -97,10 +97,8 @@ export class KeyedStore {
     const time = agenda.index.due[slot]
     this.slot = slot
     this.key = restoreKey(this.table.keys[slot] as FlatKey)
-    // What has no event time of its own gets one that is not late further down.
-    const untimed = agenda !== this.agendas.event || time === END_OF_INPUT
-    frame.timestamp = untimed ? Math.max(this.latestTimestamp, frame.watermark + 1) : time
-    if (frame.timestamp === -Infinity) frame.timestamp = frame.now
+    if (agenda === this.agendas.event && time !== END_OF_INPUT) frame.timestamp = time
+    else frame.stampOnTime(this.latestTimestamp)
     agenda.index.due[slot] = -Infinity
     for (const alarm of agenda.alarms) alarm.ring(time)
     agenda.index.due[slot] = Infinity

@@ -102,7 +102,8 @@ export class Chain {
       frame: this.frame,
       taken: (port) => this.isTaken(node, port),
       output: (port) => this.output(node, port),
-      fail(error, record) {
+      fail: (error, record) => {
+        if (this.frame.failure !== undefined) throw this.frame.failure
         // What comes from further down the chain, or from the engine, is not this record's fault.
         const own = !(error instanceof StreamError) || (error.operator === undefined && error.kind === 'bad-input')
         if (!reject || !own) throw blame(error, node.name)

@@ -1,5 +1,17 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { aggregator, avg, count, fromItems, max, min, session, sliding, sum, tumbling } from '../../src/index.js'
+import {
+  aggregator,
+  avg,
+  count,
+  counting,
+  fromItems,
+  max,
+  min,
+  session,
+  sliding,
+  sum,
+  tumbling,
+} from '../../src/index.js'
 import { SortedEntries } from '../../src/state/sorted-entries.js'
 import { BACKENDS } from '../support/backends.js'
 import { KeyedHarness } from '../support/keyed-harness.js'
@@ -154,6 +166,15 @@ describe.each(BACKENDS)('on $backend', (backend) => {
       return harness.emitted.splice(0).map((row) => `${now} ${row}`)
     })
     expect([log, harness.rowCount]).toEqual([expected, 0])
+  })
+
+  it('count windows go on through a rescale', async () => {
+    const first = await open(counting(2))
+    for (const key of ['a', 'b', 'a', 'a']) first.send(key, key)
+    const second = await first.restore(await first.checkpoint(), { parallelism: 3 })
+    second.send('a', 'again')
+    second.watermarkTo(Number.MAX_VALUE)
+    expect([...first.emitted, ...second.emitted]).toEqual(['[0, 2): a a', '[2, 4): a again', '[0, 1): b'])
   })
 
   it('the allowed lateness may change across a restore, and nothing fires twice', async () => {

@@ -7,9 +7,9 @@ import { type Leaf, Pages } from '../../state/pages.js'
 import type { KeyedStore } from '../../state/store.js'
 import { type Aggregates, describeAggregates, fuse, mayKeepRecords } from '../aggregates.js'
 import { MAIN, type OperatorContext, REJECTED } from '../operator.js'
-import { type Emit, guardedEmit } from '../process.js'
+import { checkHandled, type Emit, guardedEmit } from '../process.js'
 import { checkedReducer, type Reducer } from '../reducer.js'
-import { refusePromise, type Synchronous } from '../synchronous.js'
+import type { Synchronous } from '../synchronous.js'
 
 export interface WindowInfo<K = Key> {
   readonly key: K
@@ -102,7 +102,7 @@ export function bufferedContents(summarise: WindowFunction<Key, unknown, unknown
           // The function may change the records, so a snapshot under way takes their pages first.
           if (last) lists.edit(content, () => true)
           const records = last ? lists.values(content) : lists.values(content).map((record) => copy(record))
-          refusePromise(summarise({ key: copy(store.key), start, end }, records, emit))
+          checkHandled(summarise({ key: copy(store.key), start, end }, records, emit), context.frame)
         },
         discard: (content) => lists.discard(content),
         migrate(content, convert) {

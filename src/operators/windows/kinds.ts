@@ -1,3 +1,4 @@
+import { describeValue } from '../../core/describe.js'
 import { type Duration, toMillis, toPositiveMillis } from '../../core/duration.js'
 import { StreamError } from '../../core/errors.js'
 import { MAX_OVERLAPPING_WINDOWS } from '../../core/limits.js'
@@ -45,7 +46,9 @@ function timingOf(options: WindowOptions, what: string): Timing {
 
 function signedMillis(duration: Duration, what: string): number {
   const negative = String(duration).startsWith('-')
-  return negative ? -toMillis(String(duration).slice(1), what) : toMillis(duration, what)
+  const ms = toMillis(negative ? String(duration).slice(1) : duration, what)
+  if (ms === Infinity) throw new StreamError('invalid-job', `${what} is ${duration}. Give a finite duration.`)
+  return negative ? -ms : ms
 }
 
 function fixed(kind: FixedWindows['kind'], size: Duration, slide: Duration, options: WindowOptions): FixedWindows {
@@ -87,7 +90,10 @@ export function session(gap: Duration, options: Omit<WindowOptions, 'offset'> = 
 /** A window for every `size` records of a key. Its `start` and `end` count the key's records, from 0. */
 export function counting(size: number): Windows {
   if (Number.isSafeInteger(size) && size > 0) return { kind: 'counting', size }
-  throw new StreamError('invalid-job', `The size of counting() is ${size}. Give a whole number of at least 1.`)
+  throw new StreamError(
+    'invalid-job',
+    `The size of counting() is ${describeValue(size)}. Give a whole number of at least 1.`,
+  )
 }
 
 /** What a restore compares. The allowed lateness may change freely. */
