@@ -1,3 +1,4 @@
+import { lateSinkId } from '../checkpoint/renames.js'
 import { lateRecordSink } from '../connectors/late-records.js'
 import type { Aggregate } from '../core/aggregate.js'
 import { describeValue } from '../core/describe.js'
@@ -143,7 +144,7 @@ export class WindowedStream<T, K extends Key> {
       flow.graph.add({
         type: 'sink',
         name: `keeping the late records of ${name}`,
-        description: { id: `${id}/late`, kind: 'sink', identity: '', states: [] },
+        description: { id: lateSinkId(id), kind: 'sink', identity: '', states: [] },
         inputs: flowFrom(flow, node, UNCLAIMED_LATE).inputs,
         timed: true,
         sink: lateRecordSink(id),

@@ -1,4 +1,3 @@
-import { StreamError } from '../core/errors.js'
 import type { OperatorDescription, StateDescription } from '../snapshot/model.js'
 
 /** What a restore would do with one operator's state, or with one named state of it. */
@@ -9,17 +8,24 @@ export interface Finding {
   readonly detail?: string
 }
 
-function compareState(operator: OperatorDescription, stored: StateDescription): Finding {
-  const where = { operator: operator.id, state: stored.name }
-  const now = operator.states.find(({ name }) => name === stored.name)
-  if (!now) return { ...where, fate: 'lost' }
-  const incompatible = (detail: string): Finding => ({ ...where, fate: 'incompatible', detail })
-  if (now.kind !== stored.kind) return incompatible(`it was stored as ${stored.kind}, and is now ${now.kind}`)
-  if (now.version === stored.version) return { ...where, fate: 'kept' }
+/** Kinds that are stored alike, so that `migrate` can turn one into another. */
+const LAYOUTS = [/^(?:value$|reducing$|aggregating |reduced value$|aggregates )/, /^(?:split|union) list$/]
+
+function compareState(stored: StateDescription, now: StateDescription | undefined): Pick<Finding, 'fate' | 'detail'> {
+  if (!now) return { fate: 'lost' }
+  const incompatible = (detail: string) => ({ fate: 'incompatible', detail }) as const
+  const migrates = now.version > stored.version && now.migrates
+  if (now.kind !== stored.kind) {
+    const change = `it was stored as ${stored.kind}, and is now ${now.kind}`
+    if (!LAYOUTS.some((layout) => layout.test(stored.kind) && layout.test(now.kind))) return incompatible(change)
+    if (!migrates) return incompatible(`${change}, which needs a \`version\` above ${stored.version} and a \`migrate\``)
+  }
+  if (now.version === stored.version) return { fate: 'kept' }
   const versions = `version ${stored.version} to ${now.version}`
-  if (now.version < stored.version) return incompatible(`it cannot go back from ${versions}`)
-  if (!now.migrates) return incompatible(`it has no \`migrate\` from ${versions}`)
-  return { ...where, fate: 'migrated', detail: versions }
+  if (migrates) return { fate: 'migrated', detail: versions }
+  return incompatible(
+    now.version < stored.version ? `it cannot go back from ${versions}` : `it has no \`migrate\` from ${versions}`,
+  )
 }
 
 function compareOperator(stored: OperatorDescription, now: OperatorDescription | undefined): Finding[] {
@@ -28,13 +34,15 @@ function compareOperator(stored: OperatorDescription, now: OperatorDescription |
   const incompatible = (detail: string): Finding[] => [{ operator, fate: 'incompatible', detail }]
   if (now.kind !== stored.kind) return incompatible(`it was a ${stored.kind}, and is now a ${now.kind}`)
   if (now.identity !== stored.identity) {
-    return incompatible(
-      `it ${now.kind === 'source' ? 'read' : 'had'} ${stored.identity}, and now ${now.kind === 'source' ? 'reads' : 'has'} ${now.identity}`,
-    )
+    const [then, today] = now.kind === 'source' ? ['read', 'reads'] : ['had', 'has']
+    return incompatible(`it ${then} ${stored.identity}, and now ${today} ${now.identity}`)
   }
   const added = now.states.filter(({ name }) => !stored.states.some((state) => state.name === name))
   const findings = [
-    ...stored.states.map((state) => compareState(now, state)),
+    ...stored.states.map((state) => {
+      const declared = now.states.find(({ name }) => name === state.name)
+      return { operator, state: state.name, ...compareState(state, declared) }
+    }),
     ...added.map(({ name }): Finding => ({ operator, state: name, fate: 'added' })),
   ]
   return findings.length > 0 ? findings : [{ operator, fate: 'kept' }]
@@ -55,17 +63,4 @@ export function compareOperators(
     ),
     ...added.map(({ id }): Finding => ({ operator: id, fate: 'added' })),
   ]
-}
-
-/** Throws unless the restore would keep everything. */
-export function requireCompatible(findings: readonly Finding[], snapshotPath: string): void {
-  const problems = findings.flatMap(({ operator, state, fate, detail }) => {
-    const what = state === undefined ? `"${operator}"` : `the state "${state}" of "${operator}"`
-    return fate === 'lost' ? [`${what} is no longer in the job`] : fate === 'incompatible' ? [`${what}: ${detail}`] : []
-  })
-  if (problems.length === 0) return
-  throw new StreamError(
-    'incompatible-state',
-    `The job does not fit its checkpoint ${snapshotPath}: ${problems.join('; ')}. Undo that change, or start again with --fresh.`,
-  )
 }

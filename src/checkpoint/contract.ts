@@ -34,6 +34,8 @@ export interface CheckpointedAttempt {
   readonly operators: readonly OperatorDescription[]
   /** Whether the workers restored the directory's newest checkpoint, which may then be the first base. */
   readonly resumed: boolean
+  /** What a checkpoint that is triggered now records. */
+  outcome(): RunOutcome
   trigger(barrier: Barrier): void
   /** The checkpoint is committed, and the epoch was found to be still the highest: output may be published. */
   completed(metadata: CheckpointMetadata): void
@@ -44,9 +46,10 @@ export interface CheckpointedAttempt {
 
 export interface CheckpointRequest {
   readonly purpose: CheckpointPurpose
-  readonly outcome?: RunOutcome
   /** Reuse no earlier file. */
   readonly full?: boolean
+  /** Called at the moment of completion, before any later checkpoint can replace this one. */
+  readonly onCompleted?: (checkpointId: number) => void
 }
 
 /** What one worker gave to a checkpoint. */
@@ -98,6 +101,9 @@ export interface Checkpoints {
   decline(checkpointId: number, error: StreamError): void
   /** Keeps a retained checkpoint's files until the returned function is called. */
   pin(checkpointId: number): () => void
+  /** Records that every sink has committed this checkpoint. */
+  markPublished(metadata: CheckpointMetadata): Promise<void>
+  isPublished(metadata: CheckpointMetadata): boolean
   /** The attempt is over: aborts what is pending, and waits for a commit under way, so that `latest` is settled. */
   end(): Promise<void>
   /** Finishes clean-up, once the workers have stopped. `discard` deletes the checkpoints too. */

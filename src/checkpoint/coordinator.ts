@@ -164,12 +164,12 @@ export class Coordinator {
     const index = open.findIndex(({ acknowledgements }) => acknowledgements.size === this.workers)
     if (index < 0) return
     const checkpoint = open[index]
-    const { barrier, request } = checkpoint
+    const { barrier } = checkpoint
     for (const older of open.slice(0, index)) this.giveWay(older, `Checkpoint ${barrier.checkpointId} overtook it.`)
     this.committing = checkpoint
     checkpoint.expiresAt = nowMs + this.settings.timeoutMs
     const acknowledgements = [...checkpoint.acknowledgements.values()].sort((a, b) => a.worker - b.worker)
-    this.effects.push({ kind: 'commit', barrier, outcome: request?.outcome ?? 'running', acknowledgements })
+    this.effects.push({ kind: 'commit', barrier, acknowledgements })
   }
 
   private complete(checkpoint: Pending, nowMs: number): void {

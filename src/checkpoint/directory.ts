@@ -3,6 +3,11 @@ import type { Storage } from '../storage/storage.js'
 import { type Entry, EPOCHS_FOLDER, epochPath, metadataPath, type ReceiptKind, receiptPath } from './layout.js'
 import { type History, listEntries, readHistory } from './listing.js'
 
+export interface Takeover {
+  readonly directory: JobDirectory
+  readonly history: History
+}
+
 /** A job's directory, as the holder of one epoch writes to it. */
 export class JobDirectory {
   private constructor(
@@ -13,7 +18,7 @@ export class JobDirectory {
   ) {}
 
   /** Takes a higher epoch, and only then looks: whatever an earlier writer has published is then in view. */
-  static async takeOver(storage: Storage): Promise<{ directory: JobDirectory; history: History }> {
+  static async takeOver(storage: Storage): Promise<Takeover> {
     for (let usedEpoch = 0; ; ) {
       const directory = await JobDirectory.claim(storage, usedEpoch)
       const history = await readHistory(storage)

@@ -5,7 +5,7 @@ import { invariant, type StreamError, toStreamError } from '../core/errors.js'
 import type { CheckpointSettings } from '../core/settings.js'
 import { filesOf, filesOfSubtasks, parseFilePath } from '../snapshot/files.js'
 import { encodeMetadata } from '../snapshot/metadata.js'
-import type { CheckpointMetadata, FileRef, SubtaskSnapshot } from '../snapshot/model.js'
+import type { CheckpointMetadata, FileRef, RunOutcome, SubtaskSnapshot } from '../snapshot/model.js'
 import type {
   Acknowledgement,
   CheckpointedAttempt,
@@ -15,7 +15,7 @@ import type {
 } from './contract.js'
 import { Coordinator } from './coordinator.js'
 import type { JobDirectory } from './directory.js'
-import { checkpointFolder } from './layout.js'
+import { checkpointFolder, receiptPath } from './layout.js'
 import type { CoordinatorEffect, CoordinatorEvent } from './protocol.js'
 import { StatisticsTracker } from './statistics.js'
 import { CheckpointStore } from './store.js'
@@ -28,12 +28,14 @@ export interface DriverOptions {
   readonly firstId: number
   /** The checkpoints in the directory, oldest first. */
   readonly found: readonly CheckpointMetadata[]
+  readonly foundPaths: ReadonlySet<string>
 }
 
 /** A checkpoint between its trigger and its end. */
 interface InFlight {
   readonly attempt: CheckpointedAttempt
   readonly startedAtMs: number
+  readonly outcome: RunOutcome
   /** Let go of its base, and of the files acknowledged so far. */
   readonly releases: (() => void)[]
   written?: { readonly metadata: CheckpointMetadata; readonly metadataBytes: number }
@@ -54,7 +56,7 @@ export class CheckpointDriver implements Checkpoints {
   private alarm: { readonly atMs: number; readonly cancel: () => void } | undefined
   private commitEnded: Deferred<void> | undefined
 
-  constructor({ directory, settings, clock, fresh, firstId, found }: DriverOptions) {
+  constructor({ directory, settings, clock, fresh, firstId, found, foundPaths }: DriverOptions) {
     this.directory = directory
     this.clock = clock
     this.coordinator = new Coordinator(settings, firstId)
@@ -63,6 +65,7 @@ export class CheckpointDriver implements Checkpoints {
       clock,
       retained: settings.retained,
       found,
+      foundPaths,
       fresh,
       firstOpenId: () => this.coordinator.firstOpenId,
       onFenced: (error) => this.dispatch({ kind: 'broke', error }),
@@ -104,6 +107,14 @@ export class CheckpointDriver implements Checkpoints {
 
   pin(checkpointId: number): () => void {
     return this.store.retention.pin(checkpointId)
+  }
+
+  markPublished(metadata: CheckpointMetadata): Promise<void> {
+    return this.store.markPublished(metadata)
+  }
+
+  isPublished(metadata: CheckpointMetadata): boolean {
+    return this.store.retention.isHeld(receiptPath('published', metadata))
   }
 
   async end(): Promise<void> {
@@ -185,7 +196,12 @@ export class CheckpointDriver implements Checkpoints {
     const { attempt } = this
     invariant(attempt, 'a checkpoint belongs to an attempt')
     const releases: (() => void)[] = []
-    this.inFlight.set(barrier.checkpointId, { attempt, startedAtMs: this.clock.monotonic(), releases })
+    this.inFlight.set(barrier.checkpointId, {
+      attempt,
+      outcome: attempt.outcome(),
+      startedAtMs: this.clock.monotonic(),
+      releases,
+    })
     this.tracker.triggered(barrier, attempt.workers)
     if (barrier.baseId !== 0) releases.push(this.pin(barrier.baseId))
     attempt.trigger(barrier)
@@ -207,7 +223,7 @@ export class CheckpointDriver implements Checkpoints {
         subtasks: effect.acknowledgements.map((acknowledgement) => snapshotOf(acknowledgement, operator.id)),
       }))
       const { run } = flight.attempt
-      const metadata = { run, epoch: this.epoch, checkpointId, timestamp, outcome: effect.outcome, operators }
+      const metadata = { run, epoch: this.epoch, checkpointId, timestamp, outcome: flight.outcome, operators }
       for (const { path } of filesOf(metadata)) {
         invariant(this.store.retention.isHeld(path), `${path} is of checkpoint ${checkpointId} or of its base`)
       }
@@ -232,6 +248,7 @@ export class CheckpointDriver implements Checkpoints {
     if (this.attemptHasCommitted) this.store.sweeps.runIfDue()
     else void this.store.sweeps.run()
     this.attemptHasCommitted = true
+    request?.onCompleted?.(checkpointId)
     this.takeRequest(request)?.resolve(metadata)
     attempt.completed(metadata)
   }

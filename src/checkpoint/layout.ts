@@ -13,16 +13,19 @@ export function comparePositions(a: Position, b: Position): number {
 
 export const EPOCHS_FOLDER = 'epochs'
 export const CHECKPOINT_PREFIX = 'chk-'
+export const METADATA_FILE = '_metadata'
 
 export const checkpointFolder = (checkpointId: number): string => `${CHECKPOINT_PREFIX}${checkpointId}`
-export const metadataPath = (checkpointId: number): string => `${checkpointFolder(checkpointId)}/_metadata`
+export const metadataPath = (checkpointId: number): string => `${checkpointFolder(checkpointId)}/${METADATA_FILE}`
 export const epochPath = (epoch: number): string => `${EPOCHS_FOLDER}/${epoch}`
+export const heartbeatPath = (token: string, beat: number): string => `${EPOCHS_FOLDER}/alive-${token}-${beat}`
 
 /**
  * Receipts are empty files. `committed` is written after a `_metadata` and deleted after it, and shows that one
  * which is not there has been removed. `discarded` says that all before it was given up on purpose.
+ * `published` says that the sinks have committed that checkpoint, so a restore need not look for what they had staged.
  */
-export type ReceiptKind = 'committed' | 'discarded'
+export type ReceiptKind = 'committed' | 'discarded' | 'published'
 
 export function receiptPath(kind: ReceiptKind, { epoch, checkpointId }: Position): string {
   return `${epochPath(epoch)}.${kind}-${checkpointId}`
@@ -30,7 +33,7 @@ export function receiptPath(kind: ReceiptKind, { epoch, checkpointId }: Position
 
 /** One of the engine's files in a job's directory. An epoch or id that its name does not tell is 0. */
 export interface Entry extends Position {
-  readonly kind: 'metadata' | 'metadata-draft' | 'epoch' | 'epoch-draft' | 'data' | ReceiptKind
+  readonly kind: 'metadata' | 'metadata-draft' | 'epoch' | 'epoch-draft' | 'data' | 'heartbeat' | ReceiptKind
   readonly path: string
 }
 
@@ -41,6 +44,8 @@ const NAMES: readonly (readonly [Entry['kind'], RegExp])[] = [
   ['epoch-draft', /^epochs\/(?<epoch>[1-9]\d{0,14})\.[^/]+\.tmp$/],
   ['committed', /^epochs\/(?<epoch>\d{1,15})\.committed-(?<id>\d{1,15})$/],
   ['discarded', /^epochs\/(?<epoch>\d{1,15})\.discarded-(?<id>\d{1,15})$/],
+  ['published', /^epochs\/(?<epoch>\d{1,15})\.published-(?<id>\d{1,15})$/],
+  ['heartbeat', /^epochs\/alive-[\da-f]+-\d+$/],
 ]
 
 /** Gives `undefined` for a file that is someone else's. */
@@ -48,8 +53,9 @@ export function parseEntry(path: string): Entry | undefined {
   const origin = parseFilePath(path)
   if (origin) return { kind: 'data', path, epoch: origin.epoch, checkpointId: origin.checkpointId }
   for (const [kind, pattern] of NAMES) {
-    const groups = pattern.exec(path)?.groups
-    if (groups) return { kind, path, epoch: Number(groups.epoch ?? 0), checkpointId: Number(groups.id ?? 0) }
+    const match = pattern.exec(path)
+    if (match)
+      return { kind, path, epoch: Number(match.groups?.epoch ?? 0), checkpointId: Number(match.groups?.id ?? 0) }
   }
   return undefined
 }

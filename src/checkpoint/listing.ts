@@ -39,8 +39,18 @@ export interface History {
 
 const START: Position = { epoch: 0, checkpointId: 0 }
 
-export async function readHistory(storage: Storage): Promise<History> {
-  const entries = await listJobDirectory(storage)
+/** What the `_metadata` files among some entries say. */
+export interface StoredCheckpoints {
+  /** Oldest first, without those that have been given up. */
+  readonly readable: readonly CheckpointMetadata[]
+  readonly unreadable: readonly StreamError[]
+  /** The last of `readable`, or else the place where checkpoints were given up. */
+  readonly newest: Position
+  /** As in `History`. */
+  readonly damage: StreamError | undefined
+}
+
+export async function readCheckpoints(storage: Storage, entries: readonly Entry[]): Promise<StoredCheckpoints> {
   const newestOf = (kind: Entry['kind']): Position =>
     entries
       .filter((entry) => entry.kind === kind)
@@ -64,7 +74,12 @@ export async function readHistory(storage: Storage): Promise<History> {
     const location = storage.locate(metadataPath(committed.checkpointId))
     damage ??= unreadable.get(committed.checkpointId) ?? damagedFile(location, 'was committed, but is missing')
   }
+  return { readable, unreadable: [...unreadable.values()], newest, damage }
+}
 
+export async function readHistory(storage: Storage): Promise<History> {
+  const entries = await listJobDirectory(storage)
+  const { readable, newest, damage } = await readCheckpoints(storage, entries)
   const paths = new Set(entries.map(({ path }) => path))
   const isWhole = (metadata: CheckpointMetadata): boolean => filesOf(metadata).every(({ path }) => paths.has(path))
   const traces = [...entries.filter(({ kind }) => kind !== 'epoch' && kind !== 'epoch-draft'), ...readable]

@@ -1,6 +1,5 @@
 import type { Barrier } from '../core/barrier.js'
 import type { StreamError } from '../core/errors.js'
-import type { RunOutcome } from '../snapshot/model.js'
 import type { Acknowledgement, CheckpointRequest } from './contract.js'
 
 /** The two readings of the clock at an event. */
@@ -35,7 +34,6 @@ export type CoordinatorEffect =
   | {
       readonly kind: 'commit'
       readonly barrier: Barrier
-      readonly outcome: RunOutcome
       /** By worker. */
       readonly acknowledgements: readonly Acknowledgement[]
     }

@@ -8,8 +8,8 @@ import { FileRegistry } from './registry.js'
 interface StoredCheckpoint {
   readonly checkpointId: number
   readonly runId: string
-  /** Its data files and its receipt. */
-  readonly paths: readonly string[]
+  /** Its data files and its receipts. */
+  readonly paths: string[]
   /** `unconfirmed` is being committed, or in doubt. `dropped` goes with its last pin. */
   status: 'unconfirmed' | 'retained' | 'dropped'
   pins: number
@@ -44,6 +44,15 @@ export class Retention {
     const paths = [...filesOf(metadata).map(({ path }) => path), receiptPath('committed', metadata)]
     this.registry.acquire([metadataPath(checkpointId), ...paths])
     this.stored.set(checkpointId, { checkpointId, runId: run.runId, paths, status, pins: 0 })
+  }
+
+  /** Makes one more file stay and go with a checkpoint. Returns false if that has gone already. */
+  attach(checkpointId: number, path: string): boolean {
+    const checkpoint = this.stored.get(checkpointId)
+    if (!checkpoint) return false
+    this.registry.acquire([path])
+    checkpoint.paths.push(path)
+    return true
   }
 
   /** The checkpoint is committed, and the epoch was still the highest afterwards: older ones may now go. */

@@ -3,7 +3,7 @@ import { StreamError } from '../core/errors.js'
 import type { CheckpointMetadata } from '../snapshot/model.js'
 import { Deleter } from './deleter.js'
 import type { JobDirectory } from './directory.js'
-import type { Position } from './layout.js'
+import { type Position, receiptPath } from './layout.js'
 import { listJobDirectory } from './listing.js'
 import { Retention } from './retention.js'
 import { findOrphans, SweepSchedule } from './sweep.js'
@@ -14,6 +14,8 @@ export interface StoreOptions {
   readonly retained: number
   /** The checkpoints found in the directory, oldest first. */
   readonly found: readonly CheckpointMetadata[]
+  /** Every path that was in the directory. */
+  readonly foundPaths: ReadonlySet<string>
   /** Whether the job starts again, so that what was found goes at the first commit. */
   readonly fresh: boolean
   firstOpenId(): number
@@ -31,7 +33,7 @@ export class CheckpointStore {
   private closing = false
 
   constructor(private readonly options: StoreOptions) {
-    const { directory, clock, retained, found, fresh } = options
+    const { directory, clock, retained, found, foundPaths, fresh } = options
     this.deleter = new Deleter({
       clock,
       remove: (path) => directory.storage.delete(path),
@@ -39,7 +41,11 @@ export class CheckpointStore {
     })
     this.sweeps = new SweepSchedule(clock, () => this.watchingFence(this.sweep()))
     this.retention = new Retention(retained, this.deleter)
-    for (const metadata of found) this.retention.add(metadata, fresh ? 'unconfirmed' : 'retained')
+    for (const metadata of found) {
+      this.retention.add(metadata, fresh ? 'unconfirmed' : 'retained')
+      const receipt = receiptPath('published', metadata)
+      if (foundPaths.has(receipt)) this.retention.attach(metadata.checkpointId, receipt)
+    }
     this.latest = fresh ? undefined : found.at(-1)
   }
 
@@ -55,6 +61,13 @@ export class CheckpointStore {
   confirm(metadata: CheckpointMetadata): void {
     this.latest = metadata
     this.retention.confirm(metadata)
+  }
+
+  async markPublished(checkpoint: Position): Promise<void> {
+    const receipt = receiptPath('published', checkpoint)
+    if (this.fenced || !this.retention.attach(checkpoint.checkpointId, receipt)) return
+    // Without the receipt, a restore merely looks at the output itself.
+    await this.options.directory.storage.write(receipt, []).catch(() => {})
   }
 
   async close(discard: boolean): Promise<void> {

@@ -35,6 +35,7 @@ export function findOrphans(entries: readonly Entry[], view: SweepView): string[
         return isOutranked(entry.checkpointId) ? [metadataPath(entry.checkpointId), entry.path] : [entry.path]
       case 'data':
       case 'discarded':
+      case 'published':
         return isSettled(entry) ? [entry.path] : []
       default:
         return []

@@ -1,5 +1,7 @@
 import { isAbsolute, relative, sep } from 'node:path'
 
+export { formatBytes } from '../core/describe.js'
+
 /** By hand, since the first use of `Intl` costs a short job a noticeable share of its time. */
 export function withCommas(count: number): string {
   return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',')
@@ -15,12 +17,6 @@ export function formatDuration(ms: number): string {
   const seconds = Math.round(ms / 1000)
   const minutes = Math.floor(seconds / 60)
   return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`
-}
-
-export function formatBytes(bytes: number): string {
-  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB']
-  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1)
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power]}`
 }
 
 /** A path inside the working directory is shown from there. */

@@ -7,6 +7,7 @@ export function describeEvent(event: JobEvent): string | undefined {
   switch (event.kind) {
     case 'resumed': {
       const code = event.codeChanged ? 'The code has changed since then.' : 'The code is unchanged.'
+      if (event.from) return `Starting from the ${event.from} ${shortPath(event.path)}. ${code}`
       return `Resumed from checkpoint ${event.checkpointId} (${shortPath(event.path)}). ${code}`
     }
     case 'restarting':

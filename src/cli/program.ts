@@ -13,6 +13,7 @@ Examples:
   weirflow run job.ts
   weirflow run job.ts -p 4 -D execution.checkpointing.interval=10s
   weirflow run job.ts --config config.yaml --job-id eu-west
+  weirflow run job.ts -s savepoints/savepoint-shop-3fa9c2d1e07b
 
 Exit codes:
   0    finished, suspended, or already finished
@@ -29,6 +30,14 @@ function withSettings(command: Command): Command {
     .option('--config <file>', 'settings from a flink-conf.yaml or config.yaml')
 }
 
+function withRestoreOptions(command: Command): Command {
+  return command
+    .option('-s, --from-snapshot <path>', 'start from a savepoint or a chk-N folder')
+    .option('-n, --allow-non-restored-state', 'drop stored state that the job no longer has')
+    .option('--allow-rewind', 'accept that output committed after the snapshot will repeat')
+    .option('--rename <old=new>', 'give stored state a new id or name; may be repeated', collect)
+}
+
 export function createProgram(): Command {
   const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
   const program = new Command('weirflow')
@@ -40,7 +49,7 @@ export function createProgram(): Command {
     .configureOutput({ outputError: (text) => say(text.trimEnd().replace(/^error/, 'Error')) })
     .exitOverride()
 
-  withSettings(program.command('run'))
+  withRestoreOptions(withSettings(program.command('run')))
     .description('run a job, or resume it from its newest checkpoint')
     .argument('<job>', 'a .ts or .js file that ends with "export default job"')
     .option('--job-id <id>', "names the job's checkpoints (default: its name)")

@@ -32,7 +32,21 @@ export function codecOfInstance(instance: object): NamedCodec | undefined {
   return byPrototype.get(Object.getPrototypeOf(instance))
 }
 
+const LEAVE_ENCODED: NamedCodec = { name: '', encode: (data) => data, decode: (data) => data }
+let leavingEncoded = false
+
+/** While `action` runs, a stored instance decodes to the data that its codec made of it, so it needs no class. */
+export function withoutClasses<T>(action: () => T): T {
+  leavingEncoded = true
+  try {
+    return action()
+  } finally {
+    leavingEncoded = false
+  }
+}
+
 export function codecNamed(name: string): NamedCodec {
+  if (leavingEncoded) return LEAVE_ENCODED
   const codec = byName.get(name)
   if (codec) return codec
   throw new StreamError(

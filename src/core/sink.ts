@@ -27,6 +27,8 @@ export interface SinkPreparation<State> {
   readonly jobDirectory: string
   /** What every subtask's `snapshot` gave for the restored checkpoint. Empty on a first start. */
   readonly restored: readonly State[]
+  /** Whether `commit` is known to have finished for the restored checkpoint, as it has for every savepoint. */
+  readonly published: boolean
   /** Whether the user accepts that output committed after the restored checkpoint will repeat. */
   readonly allowRewind: boolean
   /** Present if later records of the stream replace earlier ones. */
@@ -36,7 +38,7 @@ export interface SinkPreparation<State> {
 }
 
 export interface SinkContext<State>
-  extends Pick<SinkPreparation<State>, 'sinkId' | 'run' | 'jobDirectory' | 'restored'> {
+  extends Pick<SinkPreparation<State>, 'sinkId' | 'run' | 'jobDirectory' | 'restored' | 'published'> {
   readonly subtask: number
   readonly parallelism: number
   /** This subtask's share of `restored`. Each state goes to exactly one subtask, at any parallelism. */

@@ -1,18 +1,17 @@
-import { descriptionsOf, type Plan, type PlanNode, revisionsOf } from '../api/plan.js'
+import { descriptionsOf, type Plan } from '../api/plan.js'
 import type { CheckpointRequest, Checkpoints } from '../checkpoint/contract.js'
 import type { Clock } from '../core/clock.js'
 import { deferred } from '../core/deferred.js'
-import { blameConnector, type StreamError } from '../core/errors.js'
+import type { StreamError } from '../core/errors.js'
 import type { Settings } from '../core/settings.js'
 import type { RunIdentity } from '../core/sink.js'
-import type { CheckpointMetadata, RunDescription } from '../snapshot/model.js'
-import { type LocalState, SnapshotReader } from '../snapshot/reader.js'
+import type { CheckpointMetadata, RunDescription, RunOutcome } from '../snapshot/model.js'
+import { SnapshotReader } from '../snapshot/reader.js'
 import { openStorage } from '../storage/open.js'
 import type { Storage } from '../storage/storage.js'
-import type { SplitState, ToManager, ToWorker } from '../transport/messages.js'
-import { sinkStates } from '../worker/sink-runner.js'
+import type { RestoreOrder, SplitState, ToManager, ToWorker } from '../transport/messages.js'
+import { Connectors } from './connectors.js'
 import type { WorkerHost, WorkerLink } from './hosts.js'
-import { SplitDealer } from './splits.js'
 import type { StatusBoard } from './status.js'
 
 /** A worker that has not closed by then is stuck in the user's code, and its thread is ended. */
@@ -20,9 +19,10 @@ const CLOSE_TIMEOUT_MS = { afterFailure: 3000, afterSuccess: 60_000 }
 
 /** The snapshot that an attempt starts from. */
 export interface StartingPoint {
-  readonly metadata: CheckpointMetadata
-  /** The directory that its paths are relative to, unless that is the job's own. */
-  readonly location?: string
+  readonly order: RestoreOrder
+  /** Unless it is `running`, the attempt only publishes what is left. */
+  readonly outcome: RunOutcome
+  readonly allowRewind: boolean
 }
 
 export interface AttemptSetup {
@@ -37,7 +37,6 @@ export interface AttemptSetup {
   readonly run: RunDescription
   readonly number: number
   readonly from: StartingPoint | undefined
-  readonly allowRewind: boolean
   onCheckpoint(metadata: CheckpointMetadata): void
   notice(message: string): void
 }
@@ -53,7 +52,9 @@ interface WorkerState {
 export class Attempt {
   private links: WorkerLink[] = []
   private readonly workers: WorkerState[]
-  private readonly dealers: SplitDealer[]
+  private readonly connectors: Connectors
+  private readonly asked = new Set<Promise<unknown>>()
+  private outcome: RunOutcome = 'running'
   private readonly failure = deferred<never>()
   private failed = false
   private begun = false
@@ -71,9 +72,7 @@ export class Attempt {
       committedId: 0,
       closed: false,
     }))
-    this.dealers = setup.plan.nodes.flatMap((node) =>
-      node.type === 'source' ? [new SplitDealer(node, parallelism)] : [],
-    )
+    this.connectors = new Connectors(setup.plan, parallelism)
   }
 
   /** Restores the workers. They process nothing until `start`. */
@@ -88,11 +87,7 @@ export class Attempt {
       this.notifyWaiters()
     })
     board.newAttempt()
-    const restore = from && {
-      location: from.location,
-      checkpointId: from.metadata.checkpointId,
-      operators: from.metadata.operators,
-    }
+    const restore = from?.order
     for (const [subtask, link] of this.links.entries()) {
       const own = new Map([...splits].map(([id, bySubtask]) => [id, bySubtask[subtask]]))
       link.listen((message) => this.onMessage(subtask, message))
@@ -107,12 +102,13 @@ export class Attempt {
       workers: settings.parallelism,
       run,
       operators: descriptionsOf(plan),
-      resumed: from !== undefined && from.location === undefined,
+      resumed: restore !== undefined && restore.location === undefined,
       trigger: (barrier) => {
         this.triggeredId = barrier.checkpointId
         if (this.requested === 'next') this.requested = 'no'
         this.broadcast({ kind: 'trigger', barrier })
       },
+      outcome: () => this.outcome,
       completed: (metadata) => {
         this.broadcast({ kind: 'completed', checkpointId: metadata.checkpointId })
         this.setup.onCheckpoint(metadata)
@@ -124,7 +120,7 @@ export class Attempt {
 
   start(): void {
     this.broadcast({ kind: 'start' })
-    for (const dealer of this.dealers) {
+    for (const dealer of this.connectors.dealers) {
       const sourceId = dealer.node.description.id
       const assign = (bySubtask: SplitState[][]): void => {
         for (const [subtask, splits] of bySubtask.entries())
@@ -139,19 +135,28 @@ export class Attempt {
     return this.unlessFailed(this.allWorkers(({ ended }) => ended))
   }
 
-  /** Ends the input now, which fires every window. */
-  drain(): Promise<void> {
+  /** Waits for the checkpoints that have been asked for, which are meant to be of a running job. */
+  async quiesce(): Promise<void> {
+    await this.unlessFailed(Promise.allSettled(this.asked))
+  }
+
+  /** Ends the input now, which fires every window. No checkpoint from here on can be resumed, and each says so. */
+  drain(outcome: Exclude<RunOutcome, 'running'>): void {
+    this.outcome = outcome
     this.broadcast({ kind: 'drain' })
-    return this.ended()
   }
 
   /** Takes a checkpoint, and waits until its output is published. */
   async checkpoint(request: CheckpointRequest): Promise<CheckpointMetadata> {
     if (request.purpose === 'last') this.requested = 'last'
-    const metadata = await this.unlessFailed(this.setup.checkpoints.request(request)).catch((error) => {
-      this.requested = 'no'
-      throw error
-    })
+    const asked = this.unlessFailed(this.setup.checkpoints.request(request))
+    this.asked.add(asked)
+    const metadata = await asked
+      .catch((error) => {
+        this.requested = 'no'
+        throw error
+      })
+      .finally(() => this.asked.delete(asked))
     await this.unlessFailed(this.allWorkers(({ committedId }) => committedId >= metadata.checkpointId))
     return metadata
   }
@@ -175,7 +180,7 @@ export class Attempt {
   /** Stops the workers. Resolves to what went wrong in closing the job's operators, if anything. */
   async close(): Promise<StreamError | undefined> {
     const { clock, host, checkpoints } = this.setup
-    for (const dealer of this.dealers) dealer.stop()
+    for (const dealer of this.connectors.dealers) dealer.stop()
     this.broadcast({ kind: 'close' })
     if (this.begun) await checkpoints.end()
     if (this.links.length === 0) return undefined
@@ -189,34 +194,16 @@ export class Attempt {
     return this.closeError
   }
 
-  private async prepareConnectors(run: RunIdentity): Promise<Map<string, SplitState[][]>> {
-    const { plan, from, storage, jobDirectory, allowRewind, notice } = this.setup
-    const reader = new SnapshotReader(from?.location === undefined ? storage : openStorage(from.location))
-    const localsOf = async ({ description }: PlanNode): Promise<LocalState[] | undefined> => {
-      const snapshot = from?.metadata.operators.find(({ id }) => id === description?.id)
-      return snapshot && reader.locals(snapshot)
-    }
-    const splits = new Map<string, SplitState[][]>()
-    const search = (from?.metadata.outcome ?? 'running') === 'running' || from?.location !== undefined
-    for (const dealer of this.dealers)
-      splits.set(dealer.node.description.id, await dealer.initial(await localsOf(dealer.node), search))
-    for (const node of plan.nodes.filter((node) => node.type === 'sink')) {
-      const restored = sinkStates(await localsOf(node))
-      try {
-        await node.sink.prepare?.({
-          sinkId: node.description.id,
-          run,
-          jobDirectory,
-          restored,
-          allowRewind,
-          notice,
-          revisions: revisionsOf(node),
-        })
-      } catch (error) {
-        throw blameConnector(error, node.name)
-      }
-    }
-    return splits
+  private prepareConnectors(run: RunIdentity): Promise<Map<string, SplitState[][]>> {
+    const { from, storage, jobDirectory, notice } = this.setup
+    const location = from?.order.location
+    return this.connectors.prepare({
+      ...{ run, jobDirectory, notice },
+      restore: from?.order,
+      reader: new SnapshotReader(location === undefined ? storage : openStorage(location)),
+      search: (from?.outcome ?? 'running') === 'running',
+      allowRewind: from?.allowRewind ?? false,
+    })
   }
 
   private onMessage(index: number, message: ToManager): void {

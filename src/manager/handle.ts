@@ -3,20 +3,23 @@ import type { JobOptions } from '../config/options.js'
 import type { StreamError } from '../core/errors.js'
 import type { Settings } from '../core/settings.js'
 
-/** Settings given here beat `config`, which beats those of `createJob`. */
-export interface RunOptions extends JobOptions {
-  /** Names the job's directory. The default is the job's name. */
-  jobId?: string
-  /** Starts from the beginning, whatever an earlier run left. */
-  fresh?: boolean
+export interface RestoreOptions {
   /** Starts from a savepoint, a `chk-N` folder, or the `_metadata` in either. The same one again resumes. */
   fromSnapshot?: string
-  /** Drops stored state that the job no longer has, or that no longer fits it. */
+  /** Drops stored state that the job no longer has. */
   allowNonRestoredState?: boolean
   /** Accepts that output committed after `fromSnapshot` will repeat. */
   allowRewind?: boolean
   /** New ids by stored id, such as `{ totals: 'revenue' }`. A state is written as `operator/state`. */
   rename?: Readonly<Record<string, string>>
+}
+
+/** Settings given here beat `config`, which beats those of `createJob`. */
+export interface RunOptions extends JobOptions, RestoreOptions {
+  /** Names the job's directory. The default is the job's name. */
+  jobId?: string
+  /** Starts from the beginning, or from `fromSnapshot`, whatever an earlier run left. */
+  fresh?: boolean
   /** Settings by Flink key. */
   config?: Readonly<Record<string, string>>
   onEvent?: (event: JobEvent) => void
@@ -24,7 +27,14 @@ export interface RunOptions extends JobOptions {
 
 export type JobEvent =
   | { readonly kind: 'started'; readonly jobId: string; readonly settings: Settings }
-  | { readonly kind: 'resumed'; readonly checkpointId: number; readonly path: string; readonly codeChanged: boolean }
+  | {
+      readonly kind: 'resumed'
+      readonly checkpointId: number
+      readonly path: string
+      readonly codeChanged: boolean
+      /** Set when a new run starts from `fromSnapshot`. */
+      readonly from?: 'savepoint' | 'checkpoint'
+    }
   | { readonly kind: 'checkpointed'; readonly checkpointId: number }
   | { readonly kind: 'restarting'; readonly error: StreamError; readonly delayMs: number }
   | { readonly kind: 'notice'; readonly message: string }

@@ -1,36 +1,30 @@
-import { randomBytes } from 'node:crypto'
-import { isAbsolute, resolve } from 'node:path'
-import { descriptionsOf, type Plan } from '../api/plan.js'
-import { openCheckpoints } from '../checkpoint/checkpoints.js'
-import { compareOperators, requireCompatible } from '../checkpoint/compatibility.js'
-import type { Checkpoints } from '../checkpoint/contract.js'
+import { Heartbeat } from '../checkpoint/heartbeat.js'
 import { lateFolder } from '../connectors/late-records.js'
-import type { Clock } from '../core/clock.js'
 import { type Deferred, deferred } from '../core/deferred.js'
 import { StreamError, toStreamError } from '../core/errors.js'
-import type { Settings } from '../core/settings.js'
-import type { CheckpointMetadata, RunDescription } from '../snapshot/model.js'
-import type { Storage } from '../storage/storage.js'
+import type { CheckpointMetadata } from '../snapshot/model.js'
 import { Attempt, type StartingPoint } from './attempt.js'
-import type { JobEvent, JobState, JobStatus, JobSummary } from './handle.js'
+import type { JobState, JobStatus, JobSummary, StopOptions } from './handle.js'
 import type { WorkerHost } from './hosts.js'
+import { JobRun, type RunSetup } from './job-run.js'
 import { Recovery } from './recovery.js'
+import { Savepoints } from './savepoints.js'
+import { jobDirectoryOf } from './start.js'
 import { StatusBoard } from './status.js'
 
-export interface ManagerSetup {
-  readonly plan: Plan
-  readonly settings: Settings
-  readonly jobId: string
-  readonly codeHash: string | undefined
-  readonly fresh: boolean
-  readonly clock: Clock
+export interface ManagerSetup extends RunSetup {
   readonly host: WorkerHost
-  /** The job's directory. */
-  readonly storage: Storage
-  emit(event: JobEvent): void
 }
 
 type Outcome = JobSummary['outcome']
+
+/** A `stop` whose folder has been found writable. */
+interface StopOrder {
+  readonly drain: boolean
+  /** The job's last checkpoint, with its output published. */
+  readonly last: Deferred<CheckpointMetadata>
+  readonly saved: Promise<string>
+}
 
 const NO_CHECKPOINTS = { counts: { completed: 0, failed: 0, inProgress: 0 }, history: [] }
 
@@ -38,37 +32,53 @@ const NO_CHECKPOINTS = { counts: { completed: 0, failed: 0, inProgress: 0 }, his
 export class JobManager {
   private readonly board: StatusBoard
   private readonly recovery: Recovery
+  private readonly savepoints: Savepoints
   private readonly jobDirectory: string
-  private checkpoints!: Checkpoints
-  private run: RunDescription | undefined
+  private run: JobRun | undefined
   private state: JobState = 'starting'
   private attempt: Attempt | undefined
-  /** Resolves with the attempt that is running, or with the next one. */
+  /** Resolves with the attempt that takes requests, or with the next one that does. */
   private running: Deferred<Attempt> = deferred()
-  private readonly stopRequest = deferred<'suspended' | 'canceled'>()
-  private stopping: 'suspended' | 'canceled' | undefined
+  private readonly endRequest = deferred()
+  private ending: 'suspended' | 'canceled' | undefined
+  private isStopAsked = false
+  private stopOrder: StopOrder | undefined
+  private stopOrdered = deferred()
+  private readonly over = deferred()
+  private attempts = 0
   private restarts = 0
   private startedAt: number | undefined
   private endedAt: number | undefined
 
   constructor(private readonly setup: ManagerSetup) {
-    const root = setup.storage.locate('')
     this.board = new StatusBoard(setup.plan)
     this.recovery = new Recovery(setup.settings, Math.random)
-    this.jobDirectory = isAbsolute(root) ? root : resolve('.weirflow', setup.jobId)
+    this.savepoints = new Savepoints(setup)
+    this.jobDirectory = jobDirectoryOf(setup)
   }
 
   async execute(): Promise<JobSummary> {
-    const { storage, settings, clock, fresh, jobId } = this.setup
+    const { storage, settings, clock, jobId } = this.setup
     let outcome: Outcome | undefined
+    let heartbeat: Heartbeat | undefined
     try {
-      this.checkpoints = await openCheckpoints({ storage, settings: settings.checkpoints, clock, fresh })
-      outcome = await this.runAttempts(this.chooseRun())
+      heartbeat = await Heartbeat.start(storage, clock)
+      this.run = await JobRun.takeOver(this.setup, heartbeat)
+      outcome = (await this.run.begin()) ? await this.runAttempts(this.run) : 'already-finished'
     } finally {
       this.state = outcome ?? 'failed'
-      this.running = deferred()
-      this.running.reject(new StreamError('invalid-job', `The job "${jobId}" is no longer running.`))
-      await this.checkpoints?.close({ discard: outcome === 'canceled' && settings.checkpoints.onCancel === 'delete' })
+      const ended = new StreamError('invalid-job', `The job "${jobId}" is no longer running.`)
+      this.running.reject(ended)
+      this.stopOrder?.last.reject(ended)
+      await this.savepoints.settled()
+      try {
+        await this.run?.checkpoints.close({
+          discard: outcome === 'canceled' && settings.checkpoints.onCancel === 'delete',
+        })
+      } finally {
+        await heartbeat?.stop()
+        this.over.resolve()
+      }
     }
     const { state: _, ...status } = this.status()
     const durationMs = this.startedAt === undefined ? 0 : (this.endedAt ?? clock.monotonic()) - this.startedAt
@@ -76,95 +86,132 @@ export class JobManager {
   }
 
   status(): JobStatus {
+    const runId = this.run?.description.runId ?? ''
     return {
       state: this.state,
       recordsRead: this.board.recordsRead,
-      ...this.board.progress((windowId) => lateFolder(this.jobDirectory, this.run?.runId ?? '', windowId)),
+      ...this.board.progress((windowId) => lateFolder(this.jobDirectory, runId, windowId)),
       restarts: this.restarts,
-      checkpoints: this.checkpoints?.statistics() ?? NO_CHECKPOINTS,
+      checkpoints: this.run?.checkpoints.statistics() ?? NO_CHECKPOINTS,
     }
   }
 
   async checkpoint({ full }: { full?: boolean } = {}): Promise<string> {
-    const attempt = await this.running.promise
-    return this.pathOf(await attempt.checkpoint({ purpose: 'checkpoint', full }))
-  }
-
-  stop(how: 'suspended' | 'canceled'): void {
-    if (this.stopping !== 'canceled') this.stopping = how
-    this.stopRequest.resolve(how)
-    if (how === 'canceled') this.attempt?.fail(new StreamError('invalid-job', 'The job was canceled.'))
-  }
-
-  private pathOf({ checkpointId }: CheckpointMetadata): string {
+    const { checkpointId } = await this.whenRunning((attempt) => attempt.checkpoint({ purpose: 'checkpoint', full }))
     return this.setup.storage.locate(`chk-${checkpointId}`)
   }
 
-  /** Continues the directory's run, or begins a new one. */
-  private chooseRun(): RunDescription {
-    const { plan, jobId, codeHash, settings, emit } = this.setup
-    const { latest } = this.checkpoints
-    const commits = plan.nodes.some((node) => node.type === 'sink' && node.sink.commits)
-    const resumed = latest && (latest.outcome === 'running' || commits) ? latest : undefined
-    const identity = resumed?.run ?? { runId: randomBytes(6).toString('hex'), earlierRunIds: [] }
-    this.run = { ...identity, jobId, jobName: plan.name, codeHash }
-    if (resumed) requireCompatible(compareOperators(resumed.operators, descriptionsOf(plan)), this.pathOf(resumed))
-    emit({ kind: 'started', jobId, settings })
-    if (resumed?.outcome === 'running') {
-      const codeChanged =
-        codeHash !== undefined && resumed.run.codeHash !== undefined && codeHash !== resumed.run.codeHash
-      emit({ kind: 'resumed', checkpointId: resumed.checkpointId, path: this.pathOf(resumed), codeChanged })
+  async savepoint(dir: string | undefined): Promise<string> {
+    const done = deferred()
+    const pin = (checkpointId: number): void => void done.promise.then(this.run?.checkpoints.pin(checkpointId))
+    const checkpoint = () =>
+      this.whenRunning((attempt) => attempt.checkpoint({ purpose: 'savepoint', onCompleted: pin }))
+    return this.savepoints.take(dir, checkpoint).finally(done.resolve)
+  }
+
+  async stopWithSavepoint({ dir, drain = false }: StopOptions): Promise<string> {
+    if (this.isStopAsked)
+      throw new StreamError('invalid-job', `The job "${this.setup.jobId}" has been told to stop already.`)
+    this.isStopAsked = true
+    const last = deferred<CheckpointMetadata>()
+    const saved: Promise<string> = this.savepoints.take(dir, () =>
+      this.whenRunning(() => {
+        this.stopOrder = { drain, last, saved }
+        this.stopOrdered.resolve()
+        return last.promise
+      }),
+    )
+    try {
+      const path = await saved
+      await this.over.promise
+      return path
+    } catch (cause) {
+      this.isStopAsked = false
+      const { kind, message } = toStreamError(cause, 'internal')
+      throw new StreamError(kind, `${message}${this.afterFailedStop()}`, { cause })
     }
-    return this.run
   }
 
-  private startingPoint(run: RunDescription): StartingPoint | undefined {
-    const { latest } = this.checkpoints
-    return latest?.run.runId === run.runId ? { metadata: latest } : undefined
+  stop(how: 'suspended' | 'canceled'): void {
+    if (this.ending !== 'canceled') this.ending = how
+    this.endRequest.resolve()
+    if (how !== 'canceled') return
+    const canceled = new StreamError('invalid-job', 'The job was canceled.')
+    this.attempt?.fail(canceled)
+    this.savepoints.cancel(canceled)
   }
 
-  private async runAttempts(run: RunDescription): Promise<Outcome> {
+  /** Acts on an attempt that has not begun to end, so that no checkpoint follows the job's last. */
+  private async whenRunning<T>(action: (attempt: Attempt) => Promise<T>): Promise<T> {
+    for (;;) {
+      const { running } = this
+      const attempt = await running.promise
+      if (running === this.running) return action(attempt)
+    }
+  }
+
+  private leaveRunning(state: JobState): void {
+    if (this.state === 'running') this.running = deferred()
+    this.state = state
+  }
+
+  private afterFailedStop(): string {
+    const latest = this.run?.checkpoints.latest
+    if (latest && latest.outcome !== 'running')
+      return ` The job has ended, and its last checkpoint is ${this.setup.storage.locate(`chk-${latest.checkpointId}`)}.`
+    return this.ending || this.state === 'failed' ? '' : ' The job goes on.'
+  }
+
+  private async runAttempts(run: JobRun): Promise<Outcome> {
     const { clock, emit } = this.setup
-    const alreadyFinished = (this.startingPoint(run)?.metadata.outcome ?? 'running') !== 'running'
-    while (!this.stopping) {
-      const attempt = this.createAttempt(run)
+    const wasOver = (run.startingPoint()?.outcome ?? 'running') !== 'running'
+    while (!this.ending) {
+      const from = run.startingPoint()
+      const attempt = this.createAttempt(run, from)
       let outcome: Outcome | undefined
-      let failure: unknown
+      let error: StreamError | undefined
       try {
-        outcome = await this.runAttempt(attempt, this.startingPoint(run))
-      } catch (error) {
-        failure = error
+        outcome = await this.runAttempt(run, attempt, from)
+      } catch (failure) {
+        error = toStreamError(failure, 'internal')
         attempt.fail(error)
+        this.leaveRunning(this.ending ? 'stopping' : 'restarting')
       }
-      this.running = deferred()
       const closeError = await attempt.close()
       if (outcome && closeError) throw closeError
-      if (outcome) return alreadyFinished ? 'already-finished' : outcome
-      if (this.stopping === 'canceled') break
-      const error = toStreamError(failure, 'internal')
-      if (this.stopping) throw error
+      if (outcome) return wasOver ? 'already-finished' : outcome
+      if (!error || this.ending === 'canceled') continue
+      // A drain that has been committed cannot be taken back, so the next attempt finishes that stop.
+      if (run.checkpoints.latest?.outcome !== 'drained') this.takeStopOrder()?.last.reject(error)
+      if (this.ending) throw error
       const delayMs = this.recovery.onFailure(error, clock.now())
-      this.state = 'restarting'
       this.restarts++
       emit({ kind: 'restarting', error, delayMs })
       const waited = deferred()
       const cancel = clock.after(delayMs, waited.resolve)
-      await Promise.race([waited.promise, this.stopRequest.promise])
+      await Promise.race([waited.promise, this.endRequest.promise])
       cancel()
     }
-    return this.stopping
+    return this.ending
   }
 
-  private createAttempt(run: RunDescription): Attempt {
+  private takeStopOrder(): StopOrder | undefined {
+    const order = this.stopOrder
+    this.stopOrder = undefined
+    this.stopOrdered = deferred()
+    return order
+  }
+
+  private createAttempt(run: JobRun, from: StartingPoint | undefined): Attempt {
     const { plan, settings, clock, host, storage, emit } = this.setup
-    const { checkpoints, board, jobDirectory } = this
-    const from = this.startingPoint(run)
+    const { board, jobDirectory } = this
     const readBefore = board.recordsRead
     let completed = 0
     this.attempt = new Attempt({
-      ...{ plan, settings, clock, host, storage, checkpoints, board, jobDirectory, run, from },
-      number: this.restarts,
-      allowRewind: false,
+      ...{ plan, settings, clock, host, storage, board, jobDirectory, from },
+      checkpoints: run.checkpoints,
+      run: run.description,
+      number: this.attempts++,
       onCheckpoint: ({ checkpointId }) => {
         // The first checkpoint after a restore is taken before any record.
         if (++completed > (from ? 1 : 0) && board.recordsRead > readBefore) this.recovery.onProgress()
@@ -175,22 +222,41 @@ export class JobManager {
     return this.attempt
   }
 
-  private async runAttempt(attempt: Attempt, from: StartingPoint | undefined): Promise<Outcome> {
-    const { clock, fresh } = this.setup
+  /** Resolves to `undefined` if the job is to go on in a new attempt. */
+  private async runAttempt(
+    run: JobRun,
+    attempt: Attempt,
+    from: StartingPoint | undefined,
+  ): Promise<Outcome | undefined> {
+    const { clock } = this.setup
     await attempt.deploy()
-    const earlierOutcome = from?.metadata.outcome ?? 'running'
-    // It publishes what the restored checkpoint left staged, or replaces the run that `fresh` has set aside.
-    if (from ? earlierOutcome === 'running' : fresh) attempt.checkpoint({ purpose: 'checkpoint' }).catch(() => {})
+    let outcome = from?.outcome ?? 'running'
+    if (outcome === 'running') run.checkpointAtStart(attempt, from)
+    else attempt.drain(outcome)
     attempt.start()
-    this.state = 'running'
     this.startedAt ??= clock.monotonic()
-    this.running.resolve(attempt)
-    const end = earlierOutcome === 'running' ? attempt.ended() : attempt.drain()
-    const outcome = await Promise.race([end.then((): Outcome => 'finished'), this.stopRequest.promise])
-    this.state = 'stopping'
-    const stored = earlierOutcome !== 'running' ? earlierOutcome : outcome === 'finished' ? 'finished' : 'running'
-    if (outcome !== 'canceled') await attempt.insistOnCheckpoint({ purpose: 'last', outcome: stored })
+    if (outcome === 'running') {
+      this.state = 'running'
+      this.running.resolve(attempt)
+      const hasEnded = attempt.ended().then(() => true)
+      if (await Promise.race([hasEnded, this.endRequest.promise, this.stopOrdered.promise])) outcome = 'finished'
+      else if (this.stopOrder?.drain) outcome = 'drained'
+    }
+    this.leaveRunning('stopping')
+    if (this.ending === 'canceled') return 'canceled'
+    await attempt.quiesce()
+    if (outcome !== 'running') {
+      attempt.drain(outcome)
+      await attempt.ended()
+    }
+    const last = await attempt.insistOnCheckpoint({ purpose: 'last' })
     this.endedAt = clock.monotonic()
-    return outcome
+    await run.checkpoints.markPublished(last)
+
+    const order = this.takeStopOrder()
+    order?.last.resolve(last)
+    const isSaved = await order?.saved.then(Boolean, () => false)
+    if (outcome === 'finished') return 'finished'
+    return isSaved || outcome === 'drained' ? 'stopped' : this.ending
   }
 }

@@ -172,6 +172,13 @@ function ttlSettings(name: string, { ttl }: KeyedStateOptions<unknown>, timed: b
   }
 }
 
+/** Beside the descriptions, which are plain data that gets stored. */
+const migrations = new WeakMap<StateDescription, Migrate<unknown>>()
+
+export function migrationOf(state: StateDescription): Migrate<unknown> | undefined {
+  return migrations.get(state)
+}
+
 export function describeState(
   name: string,
   kind: string,
@@ -179,13 +186,15 @@ export function describeState(
   timed: boolean,
 ): StateDescription {
   const ttl = ttlSettings(name, options, timed)
-  return {
+  const description = {
     name,
     kind,
     version: options.version ?? 1,
-    ...(ttl && { ttl: ttl.time }),
+    ...(ttl && { ttl: ttl.time, ttlMs: ttl.afterMs }),
     ...(options.migrate && { migrates: true }),
   }
+  if (options.migrate) migrations.set(description, options.migrate)
+  return description
 }
 
 export function stateContextOf(

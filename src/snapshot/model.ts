@@ -45,6 +45,7 @@ export interface StateDescription {
   readonly version: number
   /** The time that its entries are stamped with, if they expire. */
   readonly ttl?: 'event' | 'processing'
+  readonly ttlMs?: number
   /** Whether the job can convert values of other versions. */
   readonly migrates?: boolean
 }
@@ -63,6 +64,16 @@ export interface OperatorSnapshot extends OperatorDescription {
   readonly subtasks: readonly SubtaskSnapshot[]
 }
 
+/** The snapshot that a run was started from. */
+export interface RunOrigin {
+  readonly runId: string
+  readonly epoch: number
+  readonly checkpointId: number
+  readonly savepoint: boolean
+  /** Its folder, as given and as an absolute location. They tell it once it has been deleted. */
+  readonly paths: readonly string[]
+}
+
 /** The run that a checkpoint belongs to. */
 export interface RunDescription {
   readonly jobId: string
@@ -71,8 +82,8 @@ export interface RunDescription {
   readonly earlierRunIds: readonly string[]
   /** Changes when the job's code does. Absent for a job that was passed as a value. */
   readonly codeHash?: string
-  /** Identifies the snapshot that the run was started from, so that the same `-s` again resumes. */
-  readonly origin?: string
+  /** Kept so that the same `-s` again resumes. */
+  readonly origin?: RunOrigin
 }
 
 export type RunOutcome = 'running' | 'finished' | 'drained'
@@ -85,5 +96,7 @@ export interface CheckpointMetadata {
   /** When it was triggered. */
   readonly timestamp: number
   readonly outcome: RunOutcome
+  /** Set in a savepoint, whose files are in its own folder, and whose output is known to be published. */
+  readonly savepoint?: true
   readonly operators: readonly OperatorSnapshot[]
 }

@@ -24,8 +24,9 @@ export function validateMetadata(metadata: CheckpointMetadata): void {
 }
 
 function isRun(run: RunDescription): boolean {
-  const { jobId, jobName, runId, earlierRunIds, codeHash = '', origin = '' } = run
-  return Array.isArray(earlierRunIds) && [jobId, jobName, runId, codeHash, origin, ...earlierRunIds].every(isText)
+  const { jobId, jobName, runId, earlierRunIds, codeHash = '', origin } = run
+  if (origin !== undefined && !(Array.isArray(origin.paths) && origin.paths.every(isText))) return false
+  return Array.isArray(earlierRunIds) && [jobId, jobName, runId, codeHash, ...earlierRunIds].every(isText)
 }
 
 function validateOperator(operator: OperatorSnapshot, files: Map<string, FileRef>): void {

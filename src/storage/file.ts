@@ -87,6 +87,11 @@ export class FileStorage implements Storage {
     return found
   }
 
+  async folders(): Promise<string[]> {
+    const entries = await orOutage('list', this.root, () => unlessAbsent(readdir(this.root, { withFileTypes: true })))
+    return (entries ?? []).filter((entry) => entry.isDirectory()).map(({ name }) => name)
+  }
+
   async delete(path: string): Promise<void> {
     const file = this.fileAt(path)
     await orOutage('delete', file, () => unlessAbsent(unlink(file)))

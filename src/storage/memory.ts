@@ -52,6 +52,10 @@ export class MemoryStorage implements Storage {
       .map(([path, { bytes, modifiedAt }]) => ({ path, sizeBytes: bytes.length, modifiedAt }))
   }
 
+  async folders(): Promise<string[]> {
+    return [...new Set([...this.files.keys()].filter((path) => path.includes('/')).map((path) => path.split('/')[0]))]
+  }
+
   async delete(path: string): Promise<void> {
     this.files.delete(checkStoragePath(path, this.root))
   }

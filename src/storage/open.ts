@@ -1,3 +1,4 @@
+import { rmdir } from 'node:fs/promises'
 import { isAbsolute, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { messageOf, StreamError } from '../core/errors.js'
@@ -24,7 +25,16 @@ export function joinLocation(location: string, ...names: string[]): string {
   return path === undefined ? [location.replace(/\/$/, ''), ...names].join('/') : join(path, ...names)
 }
 
-function localPathOf(location: string): string | undefined {
+/** Removes these folders of a storage, and then its root, where they are empty. Only a file system has any. */
+export async function removeEmptyFolders(storage: Storage, folders: readonly string[]): Promise<void> {
+  for (const folder of [...folders, '']) {
+    const path = localPathOf(storage.locate(folder))
+    if (path !== undefined) await rmdir(path).catch(() => {})
+  }
+}
+
+/** Gives `undefined` for a location that is not on a file system. */
+export function localPathOf(location: string): string | undefined {
   if (isAbsolute(location)) return location
   if (!/^file:/i.test(location)) return undefined
   try {

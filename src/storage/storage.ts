@@ -36,6 +36,8 @@ export interface Storage {
   download(path: string, localFile: string): Promise<boolean>
   /** Every file under a folder, at any depth. With a `prefix`, only the folder's entries that begin so are visited. */
   list(folder: string, prefix?: string): Promise<StoredFile[]>
+  /** The names of the folders directly under the root. One that holds no file may be left out. */
+  folders(): Promise<string[]>
   /** Deleting an absent file succeeds. */
   delete(path: string): Promise<void>
 }

@@ -64,7 +64,12 @@ export interface RestoreOrder {
   /** The directory that the snapshot's paths are relative to, unless that is the job's own. */
   readonly location: string | undefined
   readonly checkpointId: number
+  /** Whether the sinks are known to have committed it. */
+  readonly published: boolean
+  /** Under the ids that the job has for them now. */
   readonly operators: readonly OperatorSnapshot[]
+  /** By operator id, the new names of its states, by their stored ones. */
+  readonly renamedStates: ReadonlyMap<string, ReadonlyMap<string, string>>
 }
 
 export interface Deployment {

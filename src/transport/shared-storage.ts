@@ -54,6 +54,7 @@ export function borrowStorage(location: string, link: Port<StorageReply, Storage
     upload: remote('upload'),
     download: remote('download'),
     list: remote('list'),
+    folders: remote('folders'),
     delete: remote('delete'),
   }
 }

@@ -1,15 +1,50 @@
 import type { PlanNode } from '../api/plan.js'
+import type { PlainProcessSnapshot } from '../operators/plain-process.js'
 import type { BlockRef, OperatorSnapshot } from '../snapshot/model.js'
 import { type LocalState, SnapshotReader } from '../snapshot/reader.js'
+import type { StoredRows } from '../snapshot/segment.js'
 import type { KeyedProgress, StoredKeyedState } from '../state/keyed-state.js'
 import { openStorage } from '../storage/open.js'
-import type { Storage } from '../storage/storage.js'
+import type { Storage, StorageOptions } from '../storage/storage.js'
 import type { RestoreOrder } from '../transport/messages.js'
 
 export interface RestoredOperator {
   readonly snapshot: OperatorSnapshot
   /** By the subtask that stored it. */
   readonly locals: readonly LocalState[]
+}
+
+type NewNames = ReadonlyMap<string, string>
+
+function withRenamedStates(local: LocalState, names: NewNames): LocalState {
+  const stored = local.state as PlainProcessSnapshot
+  const states = new Map([...stored.states].map(([name, value]) => [names.get(name) ?? name, value]))
+  return { ...local, state: { ...stored, states } }
+}
+
+/** A state's columns are its name, and its name followed by `@` and their purpose. */
+async function* withRenamedColumns(all: AsyncIterable<StoredRows>, names: NewNames): AsyncIterable<StoredRows> {
+  for await (const rows of all) {
+    let stored: readonly string[] = []
+    const view = {
+      columns: stored,
+      key: rows.key,
+      input: rows.input,
+      sizeBytes: 0,
+      next(): boolean {
+        if (!rows.next()) return false
+        if (rows.columns !== stored) {
+          stored = rows.columns
+          view.columns = stored.map((column) => column.replace(/^[^@]*/, (name) => names.get(name) ?? name))
+        }
+        view.key = rows.key
+        view.input = rows.input
+        view.sizeBytes = rows.sizeBytes
+        return true
+      },
+    }
+    yield view
+  }
 }
 
 /** The snapshot that an attempt starts from, if any, as its operators ask for it. */
@@ -19,13 +54,17 @@ export class RestoredState {
   constructor(
     private readonly order: RestoreOrder | undefined,
     jobStorage: Storage,
+    options?: StorageOptions,
   ) {
-    this.reader = new SnapshotReader(order?.location === undefined ? jobStorage : openStorage(order.location))
+    this.reader = new SnapshotReader(order?.location === undefined ? jobStorage : openStorage(order.location, options))
   }
 
   async of({ description }: PlanNode): Promise<RestoredOperator | undefined> {
     const snapshot = this.order?.operators.find(({ id }) => id === description?.id)
-    return snapshot && { snapshot, locals: await this.reader.locals(snapshot) }
+    if (!snapshot) return undefined
+    const locals = await this.reader.locals(snapshot)
+    const names = snapshot.kind === 'process' ? this.order?.renamedStates.get(snapshot.id) : undefined
+    return { snapshot, locals: names ? locals.map((local) => withRenamedStates(local, names)) : locals }
   }
 
   block(block: BlockRef): Promise<Uint8Array> {
@@ -33,13 +72,15 @@ export class RestoredState {
   }
 
   keyed({ snapshot, locals }: RestoredOperator): StoredKeyedState {
+    const names = this.order?.renamedStates.get(snapshot.id)
     return {
       states: snapshot.states,
       subtasks: snapshot.subtasks.flatMap(({ keyed }, subtask) =>
         keyed ? [{ keyed, progress: locals[subtask].state as KeyedProgress }] : [],
       ),
-      ownCheckpointId: this.order?.location === undefined ? this.order?.checkpointId : undefined,
-      rowsOf: (part) => this.reader.rows(part),
+      // The stored files have the old names in them, so after a rename none can be reused.
+      ownCheckpointId: this.order?.location === undefined && !names ? this.order?.checkpointId : undefined,
+      rowsOf: (part) => (names ? withRenamedColumns(this.reader.rows(part), names) : this.reader.rows(part)),
     }
   }
 }

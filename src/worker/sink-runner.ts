@@ -71,6 +71,7 @@ export class SinkRunner {
         jobDirectory,
         restored,
         inherited,
+        published: deployment.restore?.published ?? false,
       }
       return new SinkRunner(node, await node.sink.open(context), attachments, newest, environment)
     } catch (error) {

@@ -117,7 +117,7 @@ export class Worker {
       clock,
       subtask: deployment.subtask,
       parallelism: deployment.settings.parallelism,
-      restored: new RestoredState(deployment.restore, storage),
+      restored: new RestoredState(deployment.restore, storage, deployment.settings.checkpoints),
       signal: this.stopping.signal,
       requestCheckpoint: (afterId) => control.send({ kind: 'wantsCheckpoint', afterId }),
       countersOf: (node) => this.counters.get(node) as Counters,

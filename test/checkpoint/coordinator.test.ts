@@ -10,7 +10,7 @@ const COMMANDS = {
   wake: () => ({ kind: 'woke' }),
   request: (purpose, option) => ({
     kind: 'requested',
-    request: { purpose, full: option === 'full', outcome: option === 'finished' ? option : undefined },
+    request: { purpose, full: option === 'full' },
   }),
   ack: (id, worker = 0) => ({ kind: 'acknowledged', acknowledgement: { checkpointId: +id, worker: +worker } }),
   decline: (id) => ({ kind: 'declined', checkpointId: +id, error }),
@@ -30,7 +30,7 @@ const EFFECTS = {
   ],
   accept: () => [],
   discard: ({ acknowledgement }) => [acknowledgement.checkpointId],
-  commit: ({ barrier, outcome }) => [barrier.checkpointId, outcome !== 'running' && outcome],
+  commit: ({ barrier }) => [barrier.checkpointId],
   complete: ({ checkpointId, request }) => [checkpointId, request && `for ${request.purpose}`],
   abort: ({ checkpointId }) => [checkpointId],
   refuse: ({ request }) => [request.purpose],
@@ -99,8 +99,8 @@ describe('scheduling', () => {
       { enabled: false },
       `
       0 begin 1 -> [never]
-      5000 request last finished -> trigger 1 last [10000]
-      5001 ack 1 -> accept, commit 1 finished [10001]
+      5000 request last -> trigger 1 last [10000]
+      5001 ack 1 -> accept, commit 1 [10001]
       5002 committed 1 -> complete 1 for last [never]`,
     )
   })

@@ -1,5 +1,6 @@
 import { expect } from 'vitest'
 import { openCheckpoints } from '../../src/checkpoint/checkpoints.js'
+import { JobDirectory } from '../../src/checkpoint/directory.js'
 import { filesOf, readStoredFile, sharedFilePath, writeStoredFile } from '../../src/snapshot/files.js'
 import { decodeMetadata } from '../../src/snapshot/metadata.js'
 import { FaultyStorage } from '../support/faulty-storage.js'
@@ -26,8 +27,8 @@ const SEGMENTS_KEPT = 2
 /** Opens a directory as one process would. Checkpoints come only when asked for, unless `enabled` is set. */
 export async function openManager(disk, { fresh = false, storage = new FaultyStorage(disk), ...settings } = {}) {
   const clock = new ManualClock()
-  const options = { storage, clock, fresh, settings: { ...SETTINGS, enabled: false, ...settings } }
-  return new Manager(await openCheckpoints(options), storage, clock)
+  const options = { clock, fresh, settings: { ...SETTINGS, enabled: false, ...settings } }
+  return new Manager(await openCheckpoints(await JobDirectory.takeOver(storage), options), storage, clock)
 }
 
 export async function startManager(disk, options = {}) {
@@ -42,6 +43,7 @@ class Manager {
   published = []
   aborted = []
   failures = []
+  outcome = 'running'
   onTrigger = (_barrier) => {}
   onCompleted = (_metadata) => {}
   private snapshots = new Map()
@@ -60,6 +62,7 @@ class Manager {
       run: { jobId: 'job', jobName: 'job', runId, earlierRunIds: [] },
       operators: [{ id: 'totals', kind: 'reduce', identity: '', states: [] }],
       resumed,
+      outcome: () => this.outcome,
       trigger: (barrier) => {
         this.barriers.push(barrier)
         this.onTrigger(barrier)

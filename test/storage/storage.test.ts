@@ -92,6 +92,8 @@ describe.each([
     expect(await pathsIn(storage, '', 'a')).toEqual(['a/1', 'a/b/2', 'ab/3'])
     expect(await pathsIn(storage, 'a', 'b')).toEqual(['a/b/2'])
     expect(await storage.list('c')).toEqual([{ path: 'c/a4', sizeBytes: 5, modifiedAt: expect.any(Number) }])
+    await storage.write('top', [])
+    expect((await storage.folders()).sort()).toEqual(['a', 'ab', 'c'])
     await storage.delete('a/1')
     expect(await pathsIn(storage, 'a')).toEqual(['a/b/2'])
   })

@@ -78,6 +78,10 @@ export class FaultyStorage implements Storage {
     return this.run('list', folder + prefix, () => this.inner.list(folder, prefix))
   }
 
+  folders() {
+    return this.run('list', '', () => this.inner.folders())
+  }
+
   delete(path: string) {
     return this.run('delete', path, () => this.inner.delete(path))
   }

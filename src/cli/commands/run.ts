@@ -5,14 +5,9 @@ import { run } from '../../manager/run.js'
 import { describeEvent, describeSummary } from '../job-messages.js'
 import { stderrIsTerminal } from '../live-lines.js'
 import { showProgress } from '../progress.js'
-import { flinkKeysFrom, type SettingsFlags } from '../settings-flags.js'
+import { type RunFlags, runOptionsFrom } from '../run-flags.js'
 import { onEndRequest } from '../signals.js'
 import { say } from '../terminal.js'
-
-export interface RunFlags extends SettingsFlags {
-  readonly jobId?: string
-  readonly fresh?: boolean
-}
 
 export async function runCommand(jobPath: string, flags: RunFlags): Promise<void> {
   let resumable = true
@@ -26,8 +21,7 @@ export async function runCommand(jobPath: string, flags: RunFlags): Promise<void
     if (message !== undefined) say(message)
   }
 
-  const config = await flinkKeysFrom(flags)
-  const job = run(resolve(jobPath), { config, jobId: flags.jobId, fresh: flags.fresh, onEvent })
+  const job = run(resolve(jobPath), { ...(await runOptionsFrom(flags)), onEvent })
   // A failure to suspend fails the job, and is reported from `finished`.
   onEndRequest(() => void job.suspend().catch(() => {}))
   const hideProgress = stderrIsTerminal() ? showProgress(() => job.status()) : undefined

@@ -1,3 +1,4 @@
+import { join } from 'node:path'
 import { invariant } from '../../../core/errors.js'
 import type { SinkContext } from '../../../core/sink.js'
 import type { Folder } from './disk.js'
@@ -23,7 +24,7 @@ export class Outbox {
   private firstCheckpointId = Number.POSITIVE_INFINITY
 
   constructor(
-    destination: Destination,
+    private readonly destination: Destination,
     private readonly lineage: Lineage,
   ) {
     this.publisher = new Publisher(destination, lineage.familyTag)
@@ -40,6 +41,10 @@ export class Outbox {
         publishedIn.set(folder.path, folder)
         continue
       }
+      if (restored.part.runId !== context.run.runId && folder.path !== this.destination.address.absolute) {
+        await this.adopt(restored, join(folder.path, stagedName(source)), recovery)
+        continue
+      }
       // An old process may still append to an unfinished file, so its start is copied, and sealed, under a new name.
       const file = { ...restored, folder: address, sealed: true, ...(intact ? {} : { jobTag, attemptTag }) }
       if (!intact) {
@@ -52,6 +57,20 @@ export class Outbox {
     // The next checkpoint forgets these files, and their publisher may have died before it synced the rename.
     for (const folder of publishedIn.values()) await folder.sync()
     if (context.subtask === 0) await this.findStrays(recovery, context.restored)
+  }
+
+  /**
+   * Takes a copy of a file that is staged in another run's folder. That run may still be going, and would lose the
+   * rest of the file if its start were published there under the same name.
+   */
+  private async adopt(restored: PendingFile, sourcePath: string, recovery: Recovery): Promise<void> {
+    const { jobTag, attemptTag } = this.lineage
+    const survey = await recovery.survey()
+    const file = { ...restored, folder: this.destination.address, sealed: true, jobTag, attemptTag }
+    const { folder } = survey
+    this.copies.push(() => folder.copyStart(sourcePath, stagedName(file), file.sizeBytes).then(folder.sync))
+    this.publisher.inherit(file, survey)
+    this.add(file)
   }
 
   /** Strays are chosen now, not at the commit: by then a successor's files could be among them. */

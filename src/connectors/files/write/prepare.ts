@@ -24,19 +24,19 @@ export async function prepareFolder(destination: Destination, context: Preparati
     )
   }
 
-  const oldFolders = new Set<string>()
+  const notices = new Set<string>()
   for (const file of context.restored.flatMap((state) => state.pending)) {
     const { source, address } = await recovery.find(file)
-    if (source && address.absolute !== survey.folder.path) oldFolders.add(address.absolute)
+    if (!source || address.absolute === survey.folder.path) continue
+    const where = file.part.runId === context.run.runId ? 'published there' : 'copied from there'
+    notices.add(
+      `Output that was staged in ${address.absolute} will be ${where}. New output goes to ${survey.folder.path}.`,
+    )
   }
   if (later.length > 0) {
     context.notice(`${describeLaterOutput(survey, later)}. It stays, and its records will repeat in new files.`)
   }
-  for (const path of oldFolders) {
-    context.notice(
-      `Output that was staged in ${path} will be published there. New output goes to ${survey.folder.path}.`,
-    )
-  }
+  for (const notice of notices) context.notice(notice)
 }
 
 function refuseForeignOutput(survey: Survey, lineage: Lineage): void {
@@ -68,7 +68,9 @@ async function laterOutput(survey: Survey, lineage: Lineage, { restored, run }: 
     return open ? ((await survey.sizeAt(progress)) ?? 0) > open.sizeBytes : part.sequence >= state.nextSequence
   }
 
-  const writers = survey.progressOfSink(lineage.sinkTag)
+  // The stored tag differs if the sink has been renamed.
+  const tags = new Set([lineage.sinkTag, ...restored.map((state) => state.writer.sinkTag)])
+  const writers = [...tags].flatMap((tag) => survey.progressOfSink(tag))
   const verdicts = await Promise.all(writers.map(isLater))
   return writers.filter((_, index) => verdicts[index])
 }

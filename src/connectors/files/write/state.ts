@@ -25,3 +25,10 @@ export interface WriteFilesState {
   /** Oldest first. */
   readonly pending: readonly PendingFile[]
 }
+
+/** Once a checkpoint's commit has finished, its sealed files are the user's, who may have moved or deleted them. */
+export function unpublished(states: readonly WriteFilesState[], published: boolean): readonly WriteFilesState[] {
+  return published
+    ? states.map((state) => ({ ...state, pending: state.pending.filter((file) => !file.sealed) }))
+    : states
+}

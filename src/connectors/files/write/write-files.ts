@@ -7,7 +7,7 @@ import { type Folder, localFolder } from './disk.js'
 import { type LineFormat, textLines } from './formats.js'
 import { jsonLines } from './json-format.js'
 import { prepareFolder } from './prepare.js'
-import type { WriteFilesState } from './state.js'
+import { unpublished, type WriteFilesState } from './state.js'
 import { openWriter } from './writer.js'
 
 export interface WriteFilesOptions {
@@ -51,8 +51,10 @@ export function fileSink<T>(
   if (settings.rollSizeBytes === 0) throw invalid("has a rollSize of 0. Give a size such as '128mb'.")
   return {
     commits: true,
-    prepare: (context) => prepareFolder(settings.destination, context),
-    open: (context) => openWriter(settings, context),
+    prepare: (context) =>
+      prepareFolder(settings.destination, { ...context, restored: unpublished(context.restored, context.published) }),
+    open: (context) =>
+      openWriter(settings, { ...context, inherited: unpublished(context.inherited, context.published) }),
   }
 }
 

@@ -1,0 +1,126 @@
+/** Turns one key's stored columns and pages back into the values that the job put there. */
+import { type FlatKey, restoreKey } from '../../core/key.js'
+import type { Pane } from '../../operators/windows/time-windows.js'
+import type { OperatorDescription, StateDescription } from '../../snapshot/model.js'
+import type { ListNode } from '../../state/paged-list.js'
+import { type Directory, type Leaf, pageColumnName } from '../../state/pages.js'
+import { pageKey } from '../../state/row-key.js'
+import type { TimeDomain } from '../../state/store.js'
+import { stampColumnName } from '../../state/value-cell.js'
+import type { RowShare } from './live-rows.js'
+
+export interface KeyEntry {
+  readonly state: string
+  readonly window?: { readonly start: number; readonly end: number }
+  readonly value: unknown
+  /** The parts of `value` that `migrate` would be called on. */
+  readonly items: readonly unknown[]
+}
+
+/** The time of a snapshot, by which entries have expired or not. */
+export type SnapshotTime = Readonly<Record<TimeDomain, number>>
+
+type Item = readonly [key: FlatKey, value: unknown]
+
+class StoredKey {
+  private readonly row: Map<string, unknown>
+
+  constructor(
+    private readonly share: RowShare,
+    private readonly key: FlatKey,
+  ) {
+    this.row = this.columnsOf(key)
+  }
+
+  value<T>(column: string): T | undefined {
+    return this.row.get(column) as T | undefined
+  }
+
+  list(node: ListNode<unknown> | undefined, name: string, cutoff = -Infinity): unknown[] {
+    const leaves = node ? [...this.pages(node.earlier, name), node] : []
+    return itemsOf(leaves, cutoff).map(([, value]) => value)
+  }
+
+  sorted(name: string, cutoff = -Infinity): Item[] {
+    const root = this.value<Leaf<unknown> | Directory>(name)
+    if (!root) return []
+    return itemsOf('pageIds' in root ? this.pages(root, name) : [root], cutoff)
+  }
+
+  private pages(directory: Directory | undefined, name: string): Leaf<unknown>[] {
+    const read = (pageId: number) => this.columnsOf(pageKey(this.key, pageId)).get(pageColumnName(name))
+    return (directory?.pageIds ?? []).map(read) as Leaf<unknown>[]
+  }
+
+  private columnsOf(rowKey: FlatKey): Map<string, unknown> {
+    const columns = new Map<string, unknown>()
+    this.share.read(rowKey, (column, value) => columns.set(column, value))
+    return columns
+  }
+}
+
+function itemsOf(leaves: readonly Leaf<unknown>[], cutoff: number): Item[] {
+  return leaves.flatMap(({ keys, values, stamps }) =>
+    values
+      .map((value, index): Item => [keys?.[index] as FlatKey, value])
+      .filter((_, index) => (stamps?.[index] ?? Infinity) > cutoff),
+  )
+}
+
+function windowsOf(stored: StoredKey, { name, kind }: StateDescription, identity: string): KeyEntry[] {
+  const entry = (start: number, end: number, content: unknown): KeyEntry => {
+    const records = kind === 'records' ? stored.list(content as ListNode<unknown>, 'records') : undefined
+    return { state: name, window: { start, end }, value: records ?? content, items: records ?? [content] }
+  }
+  const seen = stored.value<number>(`${name}@seen`)
+  if (seen === undefined) {
+    return stored.sorted(name).map(([end, pane]) => entry((pane as Pane).start, end as number, (pane as Pane).content))
+  }
+  // The identity of counting windows gives their size.
+  const size = Number(/\d+/.exec(identity)?.[0])
+  const start = seen - (seen % size)
+  const content = stored.value(name)
+  return content === undefined ? [] : [entry(start, start + size, content)]
+}
+
+function timersOf(stored: StoredKey, state: string): KeyEntry[] {
+  const timers = (['event', 'processing'] as const).flatMap((kind) => {
+    const times = [stored.value(`@${kind}-timer`) ?? [], stored.sorted(`@${kind}-timers`).map(([time]) => time)]
+    return times.flat().map((time) => ({ time, kind }))
+  })
+  return timers.length > 0 ? [{ state, value: timers, items: [] }] : []
+}
+
+function declaredOf(stored: StoredKey, { name, kind, ttl, ttlMs }: StateDescription, time: SnapshotTime): KeyEntry[] {
+  const cutoff = ttl && ttlMs ? time[ttl] - ttlMs : -Infinity
+  if (kind === 'list') {
+    const items = stored.list(stored.value(name), name, cutoff)
+    return items.length > 0 ? [{ state: name, value: items, items }] : []
+  }
+  if (kind === 'map') {
+    const pairs = stored.sorted(name, cutoff).map(([key, value]) => [restoreKey(key), value])
+    return pairs.length > 0 ? [{ state: name, value: pairs, items: pairs.map(([, value]) => value) }] : []
+  }
+  const value = stored.value(name)
+  const isAlive = value !== undefined && (stored.value<number>(stampColumnName(name)) ?? Infinity) > cutoff
+  return isAlive ? [{ state: name, value, items: [value] }] : []
+}
+
+export function entriesOfKey(
+  share: RowShare,
+  key: FlatKey,
+  operator: OperatorDescription,
+  time: SnapshotTime,
+): KeyEntry[] {
+  const stored = new StoredKey(share, key)
+  return operator.states.flatMap((state) => {
+    if (operator.kind === 'window') return windowsOf(stored, state, operator.identity)
+    return state.kind === 'timers' ? timersOf(stored, state.name) : declaredOf(stored, state, time)
+  })
+}
+
+/** The name of the state that a stored column is part of. */
+export function stateOfColumn(column: string, { kind, states }: OperatorDescription): string {
+  if (kind === 'window') return states[0].name
+  return column.startsWith('@') ? '@timers' : column.split('@')[0]
+}
