@@ -34,6 +34,7 @@ import { type None, ProcessStream, StepStream, WindowStream } from './stream.js'
 
 type Results<A> = { [Name in keyof A]: A[Name] extends Aggregate<never, infer Result> ? Result : never }
 type Row<Fields> = { -readonly [Name in keyof Fields]: Fields[Name] } & {}
+type FreeNames = { readonly [Name in keyof WindowInfo]?: never }
 
 function addKeyed({ graph, inputs, timed }: Flow, name: string, definition: KeyedDefinition): PlanNode {
   return graph.add({ type: 'keyed', name, description: definition.description, inputs, timed, definition })
@@ -69,7 +70,7 @@ export class KeyedStream<T, K extends Key> {
   /** After each record, its key and the aggregates so far. */
   aggregate<A extends Aggregates<T>>(
     id: string,
-    aggregates: A,
+    aggregates: A & FreeNames,
     options: KeyedStateOptions<Record<string, unknown>> = {},
   ): StepStream<Row<{ key: K } & Results<A>>> {
     const name = nameWithId('aggregate', id)
@@ -103,7 +104,7 @@ export class WindowedStream<T, K extends Key> {
   /** One row for each key and window. Only the accumulators are kept. */
   aggregate<A extends Aggregates<T>>(
     id: string,
-    aggregates: A,
+    aggregates: A & FreeNames,
     options: VersionOptions<Record<string, unknown>> = {},
   ): WindowStream<Row<WindowInfo<K> & Results<A>>, T> {
     checkAggregates(aggregates, nameWithId('aggregate', id))
