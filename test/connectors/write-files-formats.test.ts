@@ -85,6 +85,10 @@ describe('csv', () => {
     expect(initParser(inferSchema(file, { col: ',', row: '\n', encl: '"' })).stringArrs(file)).toEqual(rows)
   })
 
+  test('a record of empty fields is not spelt as an empty row, which readers skip', async () => {
+    expect(await csv([{ a: '', b: null, c: undefined }, {}, { b: 1 }])).toEqual(['a,b,c\n"",,\n"",,\n,1,\n'])
+  })
+
   test('each file has the header', async () => {
     expect(await csv([{ 'a,b': 1 }, { 'a,b': 2 }], { rollSize: 1 })).toEqual(['"a,b"\n1\n', '"a,b"\n2\n'])
   })

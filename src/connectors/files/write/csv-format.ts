@@ -43,8 +43,11 @@ export class CsvFormat implements LineFormat {
         if (Object.hasOwn(fields, column)) this.addCell(fields[column], out)
       }
     }
-    // Readers would skip an empty line.
-    if (out.length === start) out.addText('""')
+    // Readers would skip a line that is empty, or has nothing but commas.
+    if (out.length - start === this.columns.length - 1) {
+      out.length = start
+      out.addText('""'.padEnd(this.columns.length + 1, ','))
+    }
   }
 
   /** The usual case: the record's fields are the header's, in its order. */
