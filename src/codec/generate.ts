@@ -102,6 +102,14 @@ export function generateCopier(names: readonly string[], fieldCopiers: readonly 
   )
 }
 
+export type RecordMaker = (fields: readonly string[]) => Record<string, string>
+
+/** Makes a record from a row's fields. An object literal gives every record the same shape in one step. */
+export function generateRecordMaker(columns: readonly (readonly [name: string, index: number])[]): RecordMaker {
+  const names = columns.map(([name]) => name)
+  return evaluate('row', `(fields) => ${literal(names, (_, column) => `fields[${columns[column][1]}]`)}`)
+}
+
 /** Keeps values of one all-numeric shape in a typed array, where the garbage collector never has to visit them. */
 export interface Packing {
   readonly width: number

@@ -1,3 +1,4 @@
+import { generateRecordMaker, type RecordMaker } from '../../../codec/generate.js'
 import { type Dialect, FieldScanner, wholeRowsLength } from './csv-fields.js'
 import { BadRow, BLANK, type Newline, type Syntax } from './syntax.js'
 
@@ -11,19 +12,14 @@ export interface Table {
   readonly columns: readonly (readonly [name: string, index: number])[]
 }
 
-type RecordMaker = (fields: readonly string[]) => Record<string, string>
-
 const MAX_MAKERS = 256
 /** Shared by all files with the same header, so that a folder of small files runs optimised code too. */
 const makers = new Map<string, RecordMaker>()
 
-/** An object literal gives every record the same shape in one step. Names enter the code only as JSON strings. */
 function recordMaker(columns: Table['columns']): RecordMaker {
-  // Unless it is computed, the key __proto__ sets the prototype.
-  const keyOf = (name: string): string => (name === '__proto__' ? '["__proto__"]' : JSON.stringify(name))
-  const body = `return {${columns.map(([name, index]) => `${keyOf(name)}: fields[${index}]`).join(', ')}}`
-  const maker = makers.get(body) ?? (new Function('fields', body) as RecordMaker)
-  if (makers.size < MAX_MAKERS) makers.set(body, maker)
+  const key = JSON.stringify(columns)
+  const maker = makers.get(key) ?? generateRecordMaker(columns)
+  if (makers.size < MAX_MAKERS) makers.set(key, maker)
   return maker
 }
 
