@@ -31,7 +31,8 @@ class ForEachWriter<T> implements SinkWriter<T, undefined> {
   ) {}
 
   write(record: T): void {
-    if (this.failure) throw this.failure
+    // `ready` reports it. Thrown here, it would be blamed on this record.
+    if (this.failure) return
     if (this.pending.size < this.concurrency) this.call(record)
     else this.waiting.push(this.copy(record))
   }

@@ -1,28 +1,27 @@
 import type { Sink } from '../core/sink.js'
 import { toJsonLine } from './json-line.js'
 
+/** Whole lines go in one write, so that those of different subtasks never mix. */
+function writeOut(text: string): Promise<undefined> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(text, (error) => (error ? reject(error) : resolve(undefined)))
+  })
+}
+
 /** Writes each record to standard output as one line of JSON, at least once. */
 export function print(): Sink<unknown> {
   return {
     open() {
       let lines = ''
+      /** Every write so far. One that failed stays in it, so that no checkpoint passes the lines that it lost. */
       let written: Promise<undefined> | undefined
-      // Whole lines go in one write, so that those of different subtasks never mix.
       const flush = (): Promise<undefined> | undefined => {
         if (lines === '') return written
-        const text = lines
+        written = Promise.all([written, writeOut(lines)]).then(() => undefined)
+        written.catch(() => {})
         lines = ''
-        const write = new Promise<undefined>((resolve, reject) => {
-          process.stdout.write(text, (error) => {
-            if (written === write) written = undefined
-            if (error) reject(error)
-            else resolve(undefined)
-          })
-        })
-        written = write
-        return write
+        return written
       }
-      let previous: Promise<undefined> | undefined
       return {
         write(record) {
           lines += `${toJsonLine(record)}\n`
@@ -30,8 +29,8 @@ export function print(): Sink<unknown> {
         // One write may be under way while the next lines are made.
         ready() {
           if (lines === '') return undefined
-          previous = written
-          flush()?.catch(() => {})
+          const previous = written
+          void flush()
           return previous
         },
         snapshot: flush,

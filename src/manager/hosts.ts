@@ -8,6 +8,7 @@ import { MemoryStorage } from '../storage/memory.js'
 import type { Storage } from '../storage/storage.js'
 import { carryingErrors, type DataMessage, type ToManager, type ToWorker } from '../transport/messages.js'
 import { localPorts, mesh, type Port, threadPort } from '../transport/port.js'
+import { serveOutput } from '../transport/shared-output.js'
 import { serveStorage } from '../transport/shared-storage.js'
 import type { CompiledJob } from '../worker/import-job.js'
 import type { ThreadOrder } from '../worker/thread.js'
@@ -116,6 +117,7 @@ export class ThreadHost implements WorkerHost {
         maxOldGenerationSizeMb: Math.floor(0.75 * memoryMb),
       },
     })
+    serveOutput(thread)
     const died = (cause: unknown): void => {
       if (this.threads[worker] !== thread) return
       this.threads[worker] = undefined

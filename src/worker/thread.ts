@@ -6,6 +6,7 @@ import { toStreamError } from '../core/errors.js'
 import { openStorage } from '../storage/open.js'
 import { carryingErrors, type ToManager, type ToWorker } from '../transport/messages.js'
 import { threadPort } from '../transport/port.js'
+import { BorrowedOutput, type Written } from '../transport/shared-output.js'
 import { borrowStorage } from '../transport/shared-storage.js'
 import { type CompiledJob, importJobModule } from './import-job.js'
 import { Worker } from './worker.js'
@@ -19,22 +20,34 @@ export interface ThreadOrder {
   readonly storagePort: MessagePort | undefined
 }
 
+const parent = parentPort as MessagePort
+const output = new BorrowedOutput(parent)
 const compiled = workerData as CompiledJob
 const loaded = importJobModule(compiled).then((exported) => planOfExport(exported, compiled.path))
 loaded.catch(() => {})
 
-parentPort?.on('message', async ({ control: controlPort, peers, location, hardLinks, storagePort }: ThreadOrder) => {
-  const control = carryingErrors(threadPort<ToWorker, ToManager>(controlPort))
+parent.on('message', (message: ThreadOrder | Written) =>
+  'writtenId' in message ? output.onWritten(message) : startWorker(message),
+)
+
+async function startWorker({ control: port, peers, location, hardLinks, storagePort }: ThreadOrder): Promise<void> {
+  const link = carryingErrors(threadPort<ToWorker, ToManager>(port))
+  const send = (message: ToManager): void => {
+    // From then on the thread may be ended at any time.
+    if (message.kind === 'closed') output.handOver()
+    link.send(message)
+  }
+  const control = { ...link, send }
   try {
     new Worker({
       plan: await loaded,
       clock: systemClock,
       storage: storagePort ? borrowStorage(location, threadPort(storagePort)) : openStorage(location, { hardLinks }),
       control,
-      peers: peers.map((port) => port && threadPort(port)),
+      peers: peers.map((peer) => peer && threadPort(peer)),
     })
   } catch (error) {
     control.send({ kind: 'failed', error: toStreamError(error, 'invalid-job') })
     control.send({ kind: 'closed', error: undefined })
   }
-})
+}
