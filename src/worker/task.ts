@@ -114,6 +114,8 @@ export abstract class Task {
 
   protected end(): void {
     this.chain.setActivity('ended')
+    // What `onEnd` emitted is the sinks' last batch.
+    this.chain.pressure()?.catch(this.environment.fail)
     this.ended = true
   }
 
