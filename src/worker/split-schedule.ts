@@ -39,7 +39,9 @@ export class SplitCursor {
   }
 
   state(): SplitState {
-    const position = this.finished ? undefined : this.reader ? this.reader.position() : this.position
+    // What a probe has read is still to be emitted.
+    const reader = this.probed ? this.reader : undefined
+    const position = this.finished ? undefined : reader ? reader.position() : this.position
     return { split: this.split, position, latest: this.latest, finished: this.finished }
   }
 
