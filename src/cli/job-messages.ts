@@ -14,7 +14,10 @@ export function describeEvent(event: JobEvent): string | undefined {
       return `Restarting in ${formatDuration(event.delayMs)}: ${describeError(event.error)}`
     case 'notice':
       return event.message
+    case 'savepointed':
+      return `Took the savepoint ${shortPath(event.path)}.`
     case 'started':
+    case 'running':
     case 'checkpointed':
       return undefined
   }

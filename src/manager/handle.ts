@@ -35,7 +35,10 @@ export type JobEvent =
       /** Set when a new run starts from `fromSnapshot`. */
       readonly from?: 'savepoint' | 'checkpoint'
     }
+  /** The workers have their state and have begun: at the start, and after each restart. */
+  | { readonly kind: 'running' }
   | { readonly kind: 'checkpointed'; readonly checkpointId: number }
+  | { readonly kind: 'savepointed'; readonly checkpointId: number; readonly path: string }
   | { readonly kind: 'restarting'; readonly error: StreamError; readonly delayMs: number }
   | { readonly kind: 'notice'; readonly message: string }
 

@@ -238,6 +238,7 @@ export class JobManager {
     if (outcome === 'running') {
       this.state = 'running'
       this.running.resolve(attempt)
+      this.setup.emit({ kind: 'running' })
       const hasEnded = attempt.ended().then(() => true)
       if (await Promise.race([hasEnded, this.endRequest.promise, this.stopOrdered.promise])) outcome = 'finished'
       else if (this.stopOrder?.drain) outcome = 'drained'

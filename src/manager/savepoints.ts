@@ -4,12 +4,14 @@ import { messageOf, StreamError } from '../core/errors.js'
 import type { Settings } from '../core/settings.js'
 import type { CheckpointMetadata } from '../snapshot/model.js'
 import type { Storage } from '../storage/storage.js'
+import type { JobEvent } from './handle.js'
 
 export interface SavepointSetup {
   readonly jobId: string
   readonly settings: Settings
   /** The job's directory. */
   readonly storage: Storage
+  emit(event: JobEvent): void
 }
 
 /** Writes one job's savepoints beside the processing. */
@@ -44,11 +46,14 @@ export class Savepoints {
   }
 
   private async write(dir: string | undefined, checkpoint: () => Promise<CheckpointMetadata>): Promise<string> {
-    const { jobId, settings, storage } = this.setup
+    const { jobId, settings, storage, emit } = this.setup
     const parent = dir === undefined ? settings.savepoints.dir : location(dir, 'The folder for a savepoint')
     const folder = await SavepointFolder.create(parent, jobId, settings.checkpoints)
     try {
-      return await folder.export(await checkpoint(), storage, this.cancellation.signal)
+      const metadata = await checkpoint()
+      const path = await folder.export(metadata, storage, this.cancellation.signal)
+      emit({ kind: 'savepointed', checkpointId: metadata.checkpointId, path })
+      return path
     } catch (error) {
       await folder.abandon()
       throw error
