@@ -46,7 +46,7 @@ function returnUnlessShape(names: readonly string[]): string {
   return `
     if (typeof o !== 'object' || o === null || o.constructor !== Object) return false
     let seen = 0
-    for (const name in o) switch (seen++) { ${each(names, check)}; default: return false }
+    for (const name in o) switch (seen++) { ${each(names, check)}\n default: return false }
     if (seen !== ${names.length}) return false`
 }
 

@@ -16,7 +16,7 @@ export const PATHS = {
   copy: () => createCopier(),
   channel() {
     const [encode, decode] = [createRecordEncoder(), createRecordDecoder()]
-    const out = new ByteWriter(undefined, 1)
+    const out = new ByteWriter(undefined, Buffer.alloc(1))
     const received = new ShapeTable()
     return (value) => {
       out.at = 0
