@@ -1,0 +1,2 @@
+export type { PostgresConnection } from './session.js'
+export { type WritePostgresOptions, writePostgres } from './write-postgres.js'
