@@ -34,7 +34,7 @@ function withRestoreOptions(command: Command): Command {
   return command
     .option('-s, --from-snapshot <path>', 'start from a savepoint or a chk-N folder')
     .option('-n, --allow-non-restored-state', 'drop stored state that the job no longer has')
-    .option('--allow-rewind', 'accept that output committed after the snapshot will repeat')
+    .option('--allow-rewind', 'accept that output committed after the snapshot, or before --fresh, will repeat')
     .option('--rename <old=new>', 'give stored state a new id or name; may be repeated', collect)
 }
 

@@ -37,6 +37,8 @@ export interface AttemptSetup {
   readonly run: RunDescription
   readonly number: number
   readonly from: StartingPoint | undefined
+  /** For a start with no snapshot, which may repeat what an earlier run wrote. */
+  readonly allowRewind?: boolean
   onCheckpoint(metadata: CheckpointMetadata): void
   notice(message: string): void
 }
@@ -202,7 +204,7 @@ export class Attempt {
       restore: from?.order,
       reader: new SnapshotReader(location === undefined ? storage : openStorage(location)),
       search: (from?.outcome ?? 'running') === 'running',
-      allowRewind: from?.allowRewind ?? false,
+      allowRewind: (from ?? this.setup).allowRewind ?? false,
     })
   }
 

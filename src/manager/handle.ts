@@ -8,7 +8,7 @@ export interface RestoreOptions {
   fromSnapshot?: string
   /** Drops stored state that the job no longer has. */
   allowNonRestoredState?: boolean
-  /** Accepts that output committed after `fromSnapshot` will repeat. */
+  /** Accepts that output committed after `fromSnapshot`, or before `fresh`, will repeat. */
   allowRewind?: boolean
   /** New ids by stored id, such as `{ totals: 'revenue' }`. A state is written as `operator/state`. */
   rename?: Readonly<Record<string, string>>

@@ -212,6 +212,7 @@ export class JobManager {
       checkpoints: run.checkpoints,
       run: run.description,
       number: this.attempts++,
+      allowRewind: this.setup.allowRewind,
       onCheckpoint: ({ checkpointId }) => {
         // The first checkpoint after a restore is taken before any record.
         if (++completed > (from ? 1 : 0) && board.recordsRead > readBefore) this.recovery.onProgress()

@@ -174,3 +174,27 @@ test('a sink is told when its stream revises its rows', async () => {
     again: { by: 'window "patient"', inOrder: true },
   })
 })
+
+test('a savepoint gives another destination only what comes after it', async () => {
+  const [first, second] = [new Ledger(), new Ledger()]
+  const handle = run(counts(first.sink(), { total: 5000, perSecond: 2000 }))
+  await vi.waitUntil(() => first.encodedBytes > 0, { timeout: 20_000, interval: 5 })
+  const fromSnapshot = await handle.stop({ dir: join(dir, 'savepoints') })
+  await handle.finished
+  await run(counts(second.sink(), { total: 5000, parallelism: 3 }), { fromSnapshot, jobId: 'second' }).finished
+  expect(first.rows.length).toBeGreaterThan(0)
+  expectExact([...first.rows, ...second.rows], 5000)
+}, 60_000)
+
+test('a job started from the checkpoint of another takes a copy of its unsent batches', async () => {
+  const ledger = new Ledger()
+  const job = () => counts(ledger.sink(), { total: 200_000 })
+  ledger.before = refuse
+  await expect(run(job()).finished).rejects.toThrow('no connection')
+  const fromSnapshot = join(dir, 'counts', 'chk-1')
+  await expect(run(job(), { fromSnapshot, jobId: 'heir' }).finished).rejects.toThrow('no connection')
+  rmSync(join(dir, 'counts'), { recursive: true })
+  ledger.before = () => {}
+  await run(job(), { jobId: 'heir', parallelism: 3 }).finished
+  expectExact(ledger.rows, 200_000)
+}, 60_000)

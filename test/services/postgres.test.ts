@@ -28,7 +28,11 @@ function writer(records, options, shape = (stream) => stream) {
 }
 
 const write = (records, options, shape?) => writer(records, options, shape)()
-const failure = (promise) => promise.then(() => expect.unreachable(), (error) => error)
+const failure = (promise) =>
+  promise.then(
+    () => expect.unreachable(),
+    (error) => error,
+  )
 
 describe('values', () => {
   const AWKWARD = `'); DROP TABLE x; --\t"quoted" \\N \\. {a,b}\r\n\\.\nü😀`
@@ -45,9 +49,24 @@ describe('values', () => {
         mood mood, uuid uuid, took interval, short varchar(2), host inet)`)
     const record = {
       ...{ id: 1, words: AWKWARD, empty: '', nothing: null, big: -(2n ** 63n), exact: '9999.99', nan: Number.NaN },
-      ...{ yes: true, millis: at, dateObject: new Date(-1), iso: '2026-02-28 23:59:58.007', plain: '2026-03-01T01:00:00.123456+02:00' },
+      ...{
+        yes: true,
+        millis: at,
+        dateObject: new Date(-1),
+        iso: '2026-02-28 23:59:58.007',
+        plain: '2026-03-01T01:00:00.123456+02:00',
+      },
       ...{ day: at, doc: { a: [AWKWARD, '\\u0000'], big: 1n }, jsonText: 'text', tags: [AWKWARD, null, 'NULL', ''] },
-      ...{ grid: [[1, 2], [3, 4]], times: [at], docs: [[1], { a: '"' }], raw: Uint8Array.of(0, 92, 255), blobs: [Uint8Array.of(0)] },
+      ...{
+        grid: [
+          [1, 2],
+          [3, 4],
+        ],
+        times: [at],
+        docs: [[1], { a: '"' }],
+        raw: Uint8Array.of(0, 92, 255),
+        blobs: [Uint8Array.of(0)],
+      },
       ...{ mood: 'up', uuid: '123e4567-e89b-12d3-a456-426614174000', took: 90_500, short: '😀😀', host: '10.0.0.1' },
     }
     await write([record], { table: 'kinds', key })
@@ -101,7 +120,9 @@ describe('names', () => {
       CREATE SCHEMA "Sales";
       CREATE TABLE "Sales"."Orders" ("shopId" int, shop_id int, order_url text, user_id2 int, lowerCased int, "a""; --\n" int);
       CREATE TABLE folded (id int); CREATE TABLE "odd.name""; --" ("select" int PRIMARY KEY)`)
-    await write([{ shopId: 1, shop_id: 2, orderURL: 'u', userId2: 3, lowerCased: 4, 'a"; --\n': 5 }], { table: 'Sales.Orders' })
+    await write([{ shopId: 1, shop_id: 2, orderURL: 'u', userId2: 3, lowerCased: 4, 'a"; --\n': 5 }], {
+      table: 'Sales.Orders',
+    })
     expect((await sql('SELECT * FROM "Sales"."Orders"')).map(Object.values)).toEqual([[1, 2, 'u', 3, 4, 5]])
     await write([{ id: 1 }], { table: 'Public.Folded' })
     await write([{ select: 1 }, { select: 1 }], { table: '"odd.name""; --"', key: 'select' })
@@ -124,8 +145,12 @@ describe('names', () => {
 })
 
 test('a missing field gets the default, and a null does not', async () => {
-  await sql("CREATE TABLE defaults (serial bigserial, id int, note text DEFAULT 'none', twice int GENERATED ALWAYS AS (2 * id) STORED)")
-  await write([{ id: 1 }, { id: 2, note: null }, { note: 'set', id: 3 }, { id: 4, note: undefined }], { table: 'defaults' })
+  await sql(
+    "CREATE TABLE defaults (serial bigserial, id int, note text DEFAULT 'none', twice int GENERATED ALWAYS AS (2 * id) STORED)",
+  )
+  await write([{ id: 1 }, { id: 2, note: null }, { note: 'set', id: 3 }, { id: 4, note: undefined }], {
+    table: 'defaults',
+  })
   expect((await sql('SELECT note, twice FROM defaults ORDER BY id')).map(Object.values)).toEqual([
     ['none', 2],
     [null, 4],
@@ -138,7 +163,9 @@ test.each([
   ['the same fields', 1e9],
   ['varying fields', 3],
 ])('upserts with %s give what a loop over the records gives', async (_, odds) => {
-  await sql('DROP TABLE IF EXISTS latest; CREATE TABLE latest (shop text, day int, a int, b text, PRIMARY KEY (shop, day))')
+  await sql(
+    'DROP TABLE IF EXISTS latest; CREATE TABLE latest (shop text, day int, a int, b text, PRIMARY KEY (shop, day))',
+  )
   const random = new Random(1)
   const records = range(5000).map((n) => ({
     shop: random.pick(['x', 'y\t', 'z']),
@@ -163,7 +190,13 @@ test('a user with few rights writes through row-level security, a view and parti
     CREATE POLICY anyone ON tight.guarded USING (true); CREATE VIEW tight.seen AS SELECT * FROM tight.guarded;
     CREATE TABLE tight.parted (id int) PARTITION BY RANGE (id); CREATE TABLE tight.rest PARTITION OF tight.parted DEFAULT;
     GRANT INSERT ON ALL TABLES IN SCHEMA tight TO modest`)
-  const connection = { host: '127.0.0.1', port: postgres.server.port, database: 'postgres', user: 'modest', password: 'modest-secret' }
+  const connection = {
+    host: '127.0.0.1',
+    port: postgres.server.port,
+    database: 'postgres',
+    user: 'modest',
+    password: 'modest-secret',
+  }
   const { message } = await failure(write([{ id: 1 }], { connection, table: 'tight.guarded' }))
   await sql(`${/CREATE TABLE.*/.exec(message)[0]}; GRANT SELECT, INSERT, UPDATE ON tight.weirflow_markers TO modest`)
   for (const name of ['guarded', 'seen', 'parted']) await write([{ id: 1 }], { connection, table: `tight.${name}` })
@@ -201,8 +234,12 @@ describe.each([undefined, 'id'])('a checkpointed row that the server refuses, wi
 test('a stream that revises its rows needs a key', async () => {
   await sql('CREATE TABLE totals (key int PRIMARY KEY, n int); CREATE TABLE history (key int, n int)')
   const counted = (stream) => stream.keyBy((n) => n % 2).aggregate('counts', { n: count() })
-  await expect(write(range(5), { table: 'totals' }, counted)).rejects.toThrow('needs a key, since aggregate "counts" revises')
-  await expect(write(range(5), { table: 'totals', key: 'key' }, (s) => counted(s).rebalance())).rejects.toThrow('Remove the rebalance')
+  await expect(write(range(5), { table: 'totals' }, counted)).rejects.toThrow(
+    'needs a key, since aggregate "counts" revises',
+  )
+  await expect(write(range(5), { table: 'totals', key: 'key' }, (s) => counted(s).rebalance())).rejects.toThrow(
+    'Remove the rebalance',
+  )
   await write(range(5), { table: 'totals', key: 'key' }, counted)
   await write(range(5), { table: 'history', key: false }, counted)
   expect(await sql('SELECT n FROM totals ORDER BY key')).toEqual([{ n: 3 }, { n: 2 }])

@@ -57,6 +57,8 @@ export function deadly<T, State>(sink: Sink<T, State>): Sink<T, State> {
       return {
         write: (record) => writer.write(record),
         ready: () => writer.ready?.(),
+        checkpointBegan: (checkpointId) => writer.checkpointBegan?.(checkpointId),
+        checkpointAborted: (checkpointId) => writer.checkpointAborted?.(checkpointId),
         snapshot(checkpoint) {
           if (checkpoint.flush) lastId = checkpoint.checkpointId
           reach(checkpoint.flush ? 'last snapshot' : 'snapshot')

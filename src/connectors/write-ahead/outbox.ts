@@ -49,7 +49,7 @@ export class Outbox {
     const { family } = lineageOf(context)
     const sent = new Progress((await client.markers()).filter(({ writer }) => parseWriter(writer).family === family))
     const outbox = new Outbox(client, context, sent)
-    const restored = context.restored.flatMap(({ pending }) => pending)
+    const restored = context.published ? [] : context.restored.flatMap(({ pending }) => pending)
     restored.sort((a, b) => a.generation - b.generation || a.sequence - b.sequence)
     for (const batch of restored.filter((batch) => !sent.covers(batch))) {
       if (outbox.sendsFor(batch.writer)) outbox.hold(batch, await context.attachment(attachmentName(batch)))

@@ -24,8 +24,11 @@ export async function checkStart<T>(name: string, client: DestinationClient<T>, 
     )
   }
   if (objection) context.notice(`${objection.problem}.`)
-  const moved = context.restored.find(({ destination, pending }) => destination !== name && pending.length > 0)
-  if (moved) {
+  const arrived = new Progress(found)
+  const moved = context.restored.find(
+    ({ destination, pending }) => destination !== name && !pending.every((batch) => arrived.covers(batch)),
+  )
+  if (moved && !context.published) {
     context.notice(
       `The restored checkpoint's last output goes to the ${name}. The ${moved.destination} may have it too.`,
     )
@@ -67,10 +70,14 @@ function laterOutput(name: string, found: readonly Marker[], context: Preparatio
   )
 }
 
-function missingOutput(name: string, found: readonly Marker[], { restored, run }: Preparation): Objection | undefined {
+function missingOutput(
+  name: string,
+  found: readonly Marker[],
+  { restored, run, published }: Preparation,
+): Objection | undefined {
   const arrived = new Progress(found)
   const missing = restored
-    .flatMap(({ destination, sent }) => (destination === name ? sent : []))
+    .flatMap(({ destination, sent, pending }) => (destination === name ? [...sent, ...(published ? pending : [])] : []))
     .find((marker) => parseWriter(marker.writer).runId === run.runId && !arrived.covers(marker))
   return (
     missing && {
