@@ -109,6 +109,10 @@ export class CheckpointDriver implements Checkpoints {
     return this.store.retention.pin(checkpointId)
   }
 
+  findTakeover(): Promise<StreamError | undefined> {
+    return this.store.findTakeover()
+  }
+
   markPublished(metadata: CheckpointMetadata): Promise<void> {
     return this.store.markPublished(metadata)
   }

@@ -63,6 +63,11 @@ export class CheckpointStore {
     this.retention.confirm(metadata)
   }
 
+  async findTakeover(): Promise<StreamError | undefined> {
+    await this.watchingFence(this.options.directory.confirmEpoch()).catch(() => {})
+    return this.fenced
+  }
+
   async markPublished(checkpoint: Position): Promise<void> {
     const receipt = receiptPath('published', checkpoint)
     if (this.fenced || !this.retention.attach(checkpoint.checkpointId, receipt)) return

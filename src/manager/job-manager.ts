@@ -181,6 +181,8 @@ export class JobManager {
       if (outcome && closeError) throw closeError
       if (outcome) return wasOver ? 'already-finished' : outcome
       if (!error || this.ending === 'canceled') continue
+      // To a process that has been replaced, its successor's output looks like a rewind.
+      if (error.kind === 'incompatible-state') error = (await run.checkpoints.findTakeover()) ?? error
       // A drain that has been committed cannot be taken back, so the next attempt finishes that stop.
       if (run.checkpoints.latest?.outcome !== 'drained') this.takeStopOrder()?.last.reject(error)
       if (this.ending) throw error
