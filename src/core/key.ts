@@ -71,6 +71,17 @@ function scramble(bits: number): number {
   return x ^ (x >>> 16)
 }
 
+export function isInt32(key: FlatKey): boolean {
+  return typeof key === 'number' && (key | 0) === key
+}
+
+/** Undoes `scramble`. */
+export function int32KeyOfHash(hash: number): number {
+  let x = Math.imul(hash ^ (hash >>> 16), 0x7ed1b41d)
+  x = Math.imul(x ^ (x >>> 13) ^ (x >>> 26), 0xa5cb9243)
+  return x ^ (x >>> 16)
+}
+
 /** A signed 32-bit hash. */
 export function hashKey(key: FlatKey): number {
   if (typeof key === 'number') {

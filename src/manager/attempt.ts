@@ -10,6 +10,7 @@ import { SnapshotReader } from '../snapshot/reader.js'
 import { openStorage } from '../storage/open.js'
 import type { Storage } from '../storage/storage.js'
 import type { RestoreOrder, SplitState, ToManager, ToWorker } from '../transport/messages.js'
+import { LocalFiles } from '../worker/local-files.js'
 import { Connectors } from './connectors.js'
 import type { WorkerHost, WorkerLink } from './hosts.js'
 import type { StatusBoard } from './status.js'
@@ -64,6 +65,7 @@ export class Attempt {
   /** Whether a checkpoint has been asked for that a sink's wish would only follow. */
   private requested: 'no' | 'next' | 'last' = 'no'
   private closeError: StreamError | undefined
+  localFiles: LocalFiles | undefined
   private waiters: { readonly met: (worker: WorkerState) => boolean; readonly resolve: () => void }[] = []
 
   constructor(private readonly setup: AttemptSetup) {
@@ -82,6 +84,8 @@ export class Attempt {
     const { settings, host, storage, checkpoints, board, run, from, jobDirectory, plan } = this.setup
     const { jobId, runId, earlierRunIds } = run
     const identity: RunIdentity = { jobId, runId, earlierRunIds, epoch: checkpoints.epoch, attempt: this.setup.number }
+    this.localFiles = new LocalFiles(settings, identity)
+    await this.localFiles.prepare(from?.metadata)
     const splits = await this.unlessFailed(this.prepareConnectors(identity))
     this.links = await host.connect(storage, (worker, error) => {
       this.workers[worker].closed = true

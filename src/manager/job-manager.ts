@@ -71,6 +71,7 @@ export class JobManager {
       this.running.reject(ended)
       this.stopOrder?.last.reject(ended)
       await this.savepoints.settled()
+      await this.attempt?.localFiles?.clear({ keepCopies: outcome === undefined || outcome === 'suspended' })
       try {
         await this.run?.checkpoints.close({
           discard: outcome === 'canceled' && settings.checkpoints.onCancel === 'delete',

@@ -18,12 +18,25 @@ export interface HashRange {
   readonly to: number
 }
 
+/** What it takes to read a RocksDB database whose files are a snapshot's `segments`. */
+export interface DatabaseLayout {
+  readonly fileNames: readonly string[]
+  /** The names of a row's values. A row may lack the last ones. */
+  readonly columns: readonly string[]
+  readonly shapes: readonly (readonly string[])[]
+  readonly nextChunkId: number
+  /** Whether it may still hold rows outside the snapshot's range. */
+  readonly hasStrays: boolean
+}
+
 /** One subtask's keyed state for one operator. */
 export interface KeyedSnapshot {
   /** Rows outside it, should the files hold any, are not part of the snapshot. */
   readonly range: HashRange
   /** Oldest first: a later segment's row replaces an earlier one's. */
   readonly segments: readonly BlockRef[]
+  /** Present if the segments are the files of a RocksDB database. */
+  readonly rocksdb?: DatabaseLayout
 }
 
 /** Bytes that a sink keeps beside its state. */

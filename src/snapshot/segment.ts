@@ -4,7 +4,7 @@ import { createEncoder } from '../codec/encode.js'
 import type { ByteReader } from '../codec/reader.js'
 import type { ByteWriter } from '../codec/writer.js'
 import type { FlatKey } from '../core/key.js'
-import { openBlock } from './block.js'
+import type { openBlock } from './block.js'
 
 const encodeKey = createEncoder()
 
@@ -37,8 +37,7 @@ export class SegmentRows implements StoredRows {
   sizeBytes = 0
   private nextRow = 0
 
-  constructor(segment: Uint8Array) {
-    const { input, columns } = openBlock(segment)
+  constructor({ input, columns }: ReturnType<typeof openBlock>) {
     this.input = input
     this.columns = columns
   }

@@ -1,5 +1,12 @@
 import { isStoragePath } from '../storage/paths.js'
-import type { BlockRef, CheckpointMetadata, FileRef, OperatorSnapshot, RunDescription } from './model.js'
+import type {
+  BlockRef,
+  CheckpointMetadata,
+  DatabaseLayout,
+  FileRef,
+  OperatorSnapshot,
+  RunDescription,
+} from './model.js'
 
 const HASH_SPACE = 2 ** 32
 
@@ -49,7 +56,13 @@ function validateOperator(operator: OperatorSnapshot, files: Map<string, FileRef
       keyed.segments.every((segment) => isBlock(segment, files)),
       `a segment of ${name}`,
     )
+    check(!keyed.rocksdb || isLayout(keyed.rocksdb, keyed.segments.length), `a database of ${name}`)
   }
+}
+
+function isLayout({ fileNames, columns, shapes, nextChunkId }: DatabaseLayout, fileCount: number): boolean {
+  const named = fileNames.length === fileCount && fileNames.every((fileName) => /^\w[\w.-]*$/.test(fileName))
+  return named && [...columns, ...shapes.flat()].every(isText) && isCount(nextChunkId)
 }
 
 /** `files` collects the files met so far: two references to one path must agree. */

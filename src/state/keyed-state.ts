@@ -2,13 +2,17 @@ import type { Barrier } from '../core/barrier.js'
 import type { Frame } from '../core/frame.js'
 import { hashRangeOf } from '../core/key.js'
 import type { HashRange, KeyedSnapshot, StateDescription } from '../snapshot/model.js'
+import { overlap, sameRange } from '../snapshot/ranges.js'
+import type { SnapshotReader } from '../snapshot/reader.js'
+import { routeOf } from '../snapshot/row-key.js'
 import type { StoredRows } from '../snapshot/segment.js'
-import type { Backend, Capture, SnapshotOutput } from './backend.js'
+import type { Backend, BackendHost, Capture, SnapshotOutput } from './backend.js'
 import type { Column } from './column.js'
 import { HashmapBackend } from './hashmap/backend.js'
 import type { Placement } from './operator-state.js'
-import { routeOf } from './row-key.js'
-import { KeyedStore } from './store.js'
+import { RocksDbBackend } from './rocksdb/backend.js'
+import { type Agenda, KeyedStore, type TimeDomain } from './store.js'
+import { NO_ROW } from './table.js'
 
 /** What a keyed operator stores beside its rows. */
 export interface KeyedProgress {
@@ -22,11 +26,9 @@ export interface StoredKeyedState {
   readonly subtasks: readonly { readonly keyed: KeyedSnapshot; readonly progress: KeyedProgress }[]
   /** The checkpoint's id, if it is the job's own. */
   readonly ownCheckpointId: number | undefined
-  rowsOf(part: KeyedSnapshot): AsyncIterable<StoredRows>
-}
-
-function overlap(a: HashRange, b: HashRange): HashRange {
-  return { from: Math.max(a.from, b.from), to: Math.min(a.to, b.to) }
+  readonly reader: SnapshotReader
+  /** Present if states have been renamed. */
+  readonly renameColumn?: (stored: string) => string
 }
 
 function sameDeclaration(a: StateDescription, b: StateDescription | undefined): boolean {
@@ -39,15 +41,19 @@ export class KeyedState {
   readonly backend: Backend
   private readonly range: HashRange
 
-  constructor(frame: Frame, placement: Placement) {
+  constructor(frame: Frame, placement: Placement, host: BackendHost) {
     this.range = hashRangeOf(placement.subtask, placement.parallelism)
     this.store = new KeyedStore(frame)
-    this.backend = new HashmapBackend(this.store, this.range)
+    this.backend =
+      host.backend === 'rocksdb'
+        ? new RocksDbBackend(this.store, this.range, host)
+        : new HashmapBackend(this.store, this.range)
     this.store.table.backing = this.backend
   }
 
   /** Call once the operator has declared its states, which `states` describes. */
-  async restore(stored: StoredKeyedState, states: readonly StateDescription[]): Promise<void> {
+  async open(stored: StoredKeyedState | undefined, states: readonly StateDescription[]): Promise<void> {
+    if (!stored) return this.backend.open(undefined)
     const { store, range } = this
     const mine = stored.subtasks.filter(({ keyed }) => keyed.range.from < range.to && range.from < keyed.range.to)
     // Each subtask had seen the same watermarks by the barrier, so any one's is valid for all, and none may go back.
@@ -61,13 +67,36 @@ export class KeyedState {
           states.find(({ name }) => name === old.name),
         ),
     )
-    await this.backend.restore({
+    await this.backend.open({
       parts: mine.map(({ keyed }) => keyed),
       reusableId: changed.length === 0 ? stored.ownCheckpointId : undefined,
-      rowsOf: stored.rowsOf,
-      load: this.rowLoader(changed),
+      unchanged: changed.length === 0 && !stored.renameColumn,
+      reader: stored.reader,
+      load: this.rowLoader(changed, stored.renameColumn),
     })
-    store.table.tidy()
+    this.leaveRows()
+  }
+
+  /** Wakes up to `limit` rows that are due by `time`. Returns how many, or -1 if the next must wait for a snapshot. */
+  wakeRows(domain: TimeDomain, time: number, limit: number): number {
+    const { store } = this
+    const agenda = store.agendas[domain] as Agenda
+    if (agenda.index.earliest > time && !this.backend.recall(domain, time)) return -1
+    let woken = 0
+    for (; woken < limit; woken++) {
+      const slot = agenda.index.take(time)
+      if (slot < 0) break
+      store.wake(agenda, slot)
+    }
+    this.leaveRows()
+    return woken
+  }
+
+  /** Call after each batch. Its slots are then no longer valid. */
+  leaveRows(): void {
+    this.store.slot = NO_ROW
+    this.store.table.tidy()
+    this.backend.afterBatch()
   }
 
   capture(barrier: Barrier, output: SnapshotOutput): { progress: KeyedProgress; capture: Capture } {
@@ -75,7 +104,7 @@ export class KeyedState {
     return { progress: { watermark, latestTimestamp, nextPageId }, capture: this.backend.capture(barrier, output) }
   }
 
-  private rowLoader(changed: readonly StateDescription[]): (rows: StoredRows, part: KeyedSnapshot) => number {
+  private rowLoader(changed: readonly StateDescription[], renameColumn = (stored: string) => stored): (rows: StoredRows, part: KeyedSnapshot) => number {
     const { store } = this
     const { table } = store
     let names: readonly string[] | undefined
@@ -85,9 +114,9 @@ export class KeyedState {
     return (rows, part) => {
       if (rows.columns !== names) {
         names = rows.columns
-        layout = names.map((name) => table.columns.find((column) => column.name === name))
+        layout = names.map((name) => table.columns.find((column) => column.name === renameColumn(name)))
         wanted = overlap(this.range, part.range)
-        all = wanted.from === part.range.from && wanted.to === part.range.to
+        all = sameRange(wanted, part.range)
       }
       if (!all) {
         const route = routeOf(rows.key)

@@ -1,6 +1,6 @@
 import type { FlatKey } from '../core/key.js'
+import { pageKey } from '../snapshot/row-key.js'
 import type { Column } from './column.js'
-import { pageKey } from './row-key.js'
 import type { KeyedStore } from './store.js'
 
 /** A collection with more entries than this is cut into pages, so that one change never rewrites the whole. */

@@ -2,7 +2,7 @@ import { outsideHandler } from '../core/errors.js'
 import type { Frame } from '../core/frame.js'
 import { type FlatKey, type Key, restoreKey } from '../core/key.js'
 import type { StateDescription } from '../snapshot/model.js'
-import { isPageKey } from './row-key.js'
+import { isPageKey } from '../snapshot/row-key.js'
 import { KeyedTable, NO_ROW } from './table.js'
 import { TimeIndex } from './time-index.js'
 
@@ -31,9 +31,16 @@ export type Upgrade = (stored: StateDescription) => void
 export class Agenda {
   readonly alarms: Alarm[] = []
   readonly index: TimeIndex
+  /** The same for the rows that are not in memory. */
+  stored: { readonly earliest: number } = { earliest: Infinity }
 
   constructor(table: KeyedTable) {
     this.index = new TimeIndex(table)
+  }
+
+  /** No row is due before this. */
+  get earliest(): number {
+    return Math.min(this.index.earliest, this.stored.earliest)
   }
 
   nextDue(): number {
@@ -99,10 +106,8 @@ export class KeyedStore {
     this.key = restoreKey(this.table.keys[slot] as FlatKey)
     if (agenda === this.agendas.event && time !== END_OF_INPUT) frame.timestamp = time
     else frame.stampOnTime(this.latestTimestamp)
-    agenda.index.due[slot] = -Infinity
     for (const alarm of agenda.alarms) alarm.ring(time)
-    agenda.index.due[slot] = Infinity
-    agenda.index.schedule(slot, agenda.nextDue())
+    agenda.index.place(slot, agenda.nextDue())
   }
 
   /** Lists a row that has just been read from storage. */
@@ -112,8 +117,8 @@ export class KeyedStore {
     const key = this.table.keys[slot]
     if (key === undefined || isPageKey(key)) return
     this.at(slot, () => {
-      event?.index.schedule(slot, event.nextDue())
-      processing?.index.schedule(slot, processing.nextDue())
+      event?.index.place(slot, event.nextDue())
+      processing?.index.place(slot, processing.nextDue())
     })
   }
 

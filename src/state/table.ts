@@ -2,7 +2,7 @@ import { decodeValue } from '../codec/decode.js'
 import type { ByteReader } from '../codec/reader.js'
 import type { ByteWriter } from '../codec/writer.js'
 import { outsideHandler, StreamError } from '../core/errors.js'
-import { type FlatKey, hashKey } from '../core/key.js'
+import { type FlatKey, hashKey, isInt32 } from '../core/key.js'
 import { grown } from './arrays.js'
 import { Column } from './column.js'
 import { KeyIndex } from './key-index.js'
@@ -93,6 +93,13 @@ export class KeyedTable {
     for (const column of this.columns) column.touch(slots, from, to)
   }
 
+  /** As `resolve`, for keys that come without their hashes. */
+  slotsOf(keys: readonly FlatKey[]): number[] {
+    const slots = new Int32Array(keys.length)
+    this.resolve(keys, Int32Array.from(keys, hashKey), slots, 0, keys.length)
+    return Array.from(slots)
+  }
+
   /** As `resolve`, for one key. `fetch` is false where the caller knows what is stored. */
   slotOf(key: FlatKey, fetch = true): number {
     const hash = hashKey(key)
@@ -152,13 +159,14 @@ export class KeyedTable {
     return changes
   }
 
-  writeRow(slot: number, out: ByteWriter): void {
-    for (const column of this.columns) column.encode(out, column.read(slot))
+  writeRow(slot: number, out: ByteWriter, layout = this.columns): void {
+    for (const column of layout) column.encode(out, column.read(slot))
   }
 
-  /** `layout` gives the column of each stored value, or none for a value to drop. */
-  readRow(slot: number, input: ByteReader, layout: readonly (Column | undefined)[]): void {
+  /** `layout` gives the column of each stored value, or none for a value to drop. A row that ends early lacks the rest. */
+  readRow(slot: number, input: ByteReader, layout: readonly (Column | undefined)[], end = Infinity): void {
     for (const column of layout) {
+      if (input.at >= end) return
       const value = decodeValue(input)
       column?.write(slot, value)
     }
@@ -190,10 +198,6 @@ export class KeyedTable {
     for (const column of this.columns) column.grow(this.capacity)
     for (const grow of this.onGrow) grow(this.capacity)
   }
-}
-
-function isInt32(key: FlatKey): boolean {
-  return typeof key === 'number' && (key | 0) === key
 }
 
 function unstableKey(): StreamError {

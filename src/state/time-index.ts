@@ -37,10 +37,17 @@ export class TimeIndex {
     return new MinHeap<Bucket>((a, b) => a.time < b.time)
   }
 
-  /** Makes the row due at this time, unless it is due earlier. */
+  /** Makes the row due at this time, unless it is due earlier. That is a change to it, even if only a page changed. */
   schedule(slot: number, time: number): void {
     if (time >= this.due[slot]) return
+    this.table.modify(slot)
+    this.place(slot, time)
+  }
+
+  /** Says when a row is due that has just been read or woken. */
+  place(slot: number, time: number): void {
     this.due[slot] = time
+    if (time === Infinity) return
     this.list(slot, time)
     if (this.entries > 2 * this.table.capacity + 1024) this.dropStaleEntries()
   }

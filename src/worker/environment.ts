@@ -3,6 +3,7 @@ import type { Clock } from '../core/clock.js'
 import type { Counters } from '../operators/operator.js'
 import type { Placement } from '../state/operator-state.js'
 import type { DataMessage, Deployment } from '../transport/messages.js'
+import type { LocalFiles } from './local-files.js'
 import type { RestoredState } from './restored-state.js'
 import type { WorkerCheckpoint } from './worker-checkpoint.js'
 
@@ -16,6 +17,7 @@ export interface Environment extends Placement {
   readonly signal: AbortSignal
   /** Asks the manager for a checkpoint, unless it has triggered one since `afterId`. */
   requestCheckpoint(afterId: number): void
+  readonly localFiles: LocalFiles
   countersOf(node: PlanNode): Counters
   send(subtask: number, message: DataMessage): void
   /** This worker's part of a checkpoint, unless that has been aborted. */

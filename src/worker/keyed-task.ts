@@ -1,3 +1,4 @@
+import { join } from 'node:path'
 import type { KeyedNode } from '../api/plan.js'
 import { specialize } from '../codec/generate.js'
 import type { Barrier } from '../core/barrier.js'
@@ -5,11 +6,11 @@ import { type Deferred, deferred } from '../core/deferred.js'
 import { blame } from '../core/errors.js'
 import type { Push } from '../core/frame.js'
 import type { Key } from '../core/key.js'
-import type { Capture } from '../state/backend.js'
+import type { BackendHost, Capture } from '../state/backend.js'
 import { KeyedState } from '../state/keyed-state.js'
 import { type Agenda, END_OF_INPUT, type KeyedStore } from '../state/store.js'
-import { NO_ROW } from '../state/table.js'
 import { attribute } from './chain.js'
+import type { Environment } from './environment.js'
 import type { Inbox } from './input-gate.js'
 import { InputTask } from './input-task.js'
 import { MAX_BATCH_RECORDS } from './output-channel.js'
@@ -48,13 +49,28 @@ function recordLoop(handle: Push, store: KeyedStore, timed: boolean, { advance, 
   }
 }
 
+/** The keyed operators' subtasks share the memory equally. */
+function backendHost(
+  node: KeyedNode,
+  { plan, deployment, localFiles, subtask, parallelism, clock, wake, fail }: Environment,
+): BackendHost {
+  const { backend, memoryBytes } = deployment.settings.state
+  const keyed = plan.nodes.filter(({ type }) => type === 'keyed')
+  return {
+    ...{ backend, clock, wake, fail },
+    memoryBytes: memoryBytes / keyed.length / parallelism,
+    processMemoryBytes: memoryBytes,
+    folder: join(localFiles.attemptFolder, `operator-${keyed.indexOf(node)}-${subtask}`),
+  }
+}
+
 /**
  * The head of a chain after a keyBy. Timers fire in slices between batches, so that a storm of them holds no checkpoint
  * up. A key's own due timers still fire before its next record, so each key sees the same order however the slices fall.
  */
 export class KeyedTask extends InputTask {
   private readonly node = this.chain.plan.head as KeyedNode
-  private readonly state = new KeyedState(this.chain.frame, this.environment)
+  private readonly state = new KeyedState(this.chain.frame, this.environment, backendHost(this.node, this.environment))
   private readonly store = this.state.store
   private readonly slots = new Int32Array(MAX_BATCH_RECORDS)
   private readonly timerPacer = new Pacer()
@@ -69,9 +85,9 @@ export class KeyedTask extends InputTask {
     const operator = attribute(node, () => node.definition.create(chain.contextOf(node), store))
     const restored = await chain.restore(node)
     try {
-      if (restored) await this.state.restore(this.environment.restored.keyed(restored), node.description.states)
+      await this.state.open(restored && this.environment.restored.keyed(restored), node.description.states)
     } catch (error) {
-      throw blame(error, `restoring ${node.name}`)
+      throw blame(error, `${restored ? 'restoring' : 'opening'} ${node.name}`)
     }
     await chain.start(node, operator)
     this.openGate(store.watermark)
@@ -91,6 +107,7 @@ export class KeyedTask extends InputTask {
     try {
       const captured = this.continueCapture()
       if (this.takeSignals(this.capturing === undefined)) return true
+      if (this.state.backend.full) return captured
       const fired = this.fireTimers()
       // A waiting barrier is behind the records, so they may then overtake the timers.
       const read = (this.awaitedId !== 0 || !this.timersLag()) && this.processRecords()
@@ -106,14 +123,15 @@ export class KeyedTask extends InputTask {
     this.catchUpBudget = Math.max(this.timerPacer.limit, 8 * (end - inbox.next))
     if (inbox.partials) this.partialLoop(inbox, slots, end)
     else this.recordLoop(inbox, slots, end)
-    this.leaveRows()
+    this.state.leaveRows()
+    this.advanceWatermark(store.watermark)
   }
 
   protected advanceWatermark(watermark: number): void {
     const { store } = this
     if (watermark > store.watermark) store.watermark = watermark
     // A session's result is stamped 1 ms before it is due, and must not be late.
-    const beforeTimers = (store.agendas.event?.index.earliest ?? Infinity) - 2
+    const beforeTimers = (store.agendas.event?.earliest ?? Infinity) - 2
     const atEnd = store.inputEnded && !this.isDue('processing') && beforeTimers < END_OF_INPUT
     const promised = atEnd ? beforeTimers : Math.min(store.watermark, beforeTimers)
     if (promised > store.frame.watermark) store.frame.watermark = promised
@@ -144,35 +162,29 @@ export class KeyedTask extends InputTask {
   }
 
   private isDue(domain: 'event' | 'processing'): boolean {
-    return (this.store.agendas[domain]?.index.earliest ?? Infinity) <= this.dueUpTo(domain)
+    return (this.store.agendas[domain]?.earliest ?? Infinity) <= this.dueUpTo(domain)
   }
 
   private timersLag(): boolean {
     const { agendas, frame } = this.store
-    return this.isDue('event') || (agendas.processing?.index.earliest ?? Infinity) < frame.now - MAX_TIMER_LAG_MS
+    return this.isDue('event') || (agendas.processing?.earliest ?? Infinity) < frame.now - MAX_TIMER_LAG_MS
   }
 
   private fireTimers(): boolean {
     let fired = false
     for (const domain of ['processing', 'event'] as const) {
       // At the end, processing-time timers go first, while what they emit cannot yet be late.
-      if (!this.isDue(domain) || (fired && this.store.inputEnded) || !this.mayEmit()) continue
-      const agenda = this.store.agendas[domain] as Agenda
-      this.paced(this.timerPacer, (limit) => this.wakeRows(agenda, this.dueUpTo(domain), limit))
-      fired = true
+      if (
+        !this.isDue(domain) ||
+        (domain === 'event' && this.store.inputEnded && this.isDue('processing')) ||
+        !this.mayEmit()
+      )
+        continue
+      if (this.paced(this.timerPacer, (limit) => this.state.wakeRows(domain, this.dueUpTo(domain), limit)) >= 0)
+        fired = true
+      this.advanceWatermark(this.store.watermark)
     }
     return fired
-  }
-
-  private wakeRows(agenda: Agenda, upTo: number, limit: number): number {
-    let woken = 0
-    for (; woken < limit; woken++) {
-      const slot = agenda.index.take(upTo)
-      if (slot < 0) break
-      this.store.wake(agenda, slot)
-    }
-    this.leaveRows()
-    return woken
   }
 
   private catchUp(slot: number): boolean {
@@ -185,20 +197,14 @@ export class KeyedTask extends InputTask {
     return true
   }
 
-  private leaveRows(): void {
-    this.store.slot = NO_ROW
-    this.store.table.tidy()
-    this.advanceWatermark(this.store.watermark)
-  }
-
   /** With nothing to do: goes idle, ends, or asks for a turn at the next timer. Returns whether there is more to do. */
   private rest(): boolean {
     const { store } = this
-    if (!this.mayEmit()) return false
+    if (this.isDue('event') || this.isDue('processing') || !this.mayEmit()) return false
     const { activity } = this.gate.valve
     if (activity !== 'ended') {
       this.chain.setActivity(activity)
-      this.wakeAt = store.agendas.processing?.index.earliest ?? Infinity
+      this.wakeAt = store.agendas.processing?.earliest ?? Infinity
       return false
     }
     if (store.inputEnded) this.end()

@@ -1,11 +1,11 @@
 import type { PlanNode } from '../api/plan.js'
 import type { PlainProcessSnapshot } from '../operators/plain-process.js'
+import type { LocalCopies } from '../snapshot/local-copies.js'
 import type { BlockRef, OperatorSnapshot } from '../snapshot/model.js'
 import { type LocalState, SnapshotReader } from '../snapshot/reader.js'
-import type { StoredRows } from '../snapshot/segment.js'
 import type { KeyedProgress, StoredKeyedState } from '../state/keyed-state.js'
 import { openStorage } from '../storage/open.js'
-import type { Storage, StorageOptions } from '../storage/storage.js'
+import type { Storage } from '../storage/storage.js'
 import type { RestoreOrder } from '../transport/messages.js'
 
 export interface RestoredOperator {
@@ -23,28 +23,8 @@ function withRenamedStates(local: LocalState, names: NewNames): LocalState {
 }
 
 /** A state's columns are its name, and its name followed by `@` and their purpose. */
-async function* withRenamedColumns(all: AsyncIterable<StoredRows>, names: NewNames): AsyncIterable<StoredRows> {
-  for await (const rows of all) {
-    let stored: readonly string[] = []
-    const view = {
-      columns: stored,
-      key: rows.key,
-      input: rows.input,
-      sizeBytes: 0,
-      next(): boolean {
-        if (!rows.next()) return false
-        if (rows.columns !== stored) {
-          stored = rows.columns
-          view.columns = stored.map((column) => column.replace(/^[^@]*/, (name) => names.get(name) ?? name))
-        }
-        view.key = rows.key
-        view.input = rows.input
-        view.sizeBytes = rows.sizeBytes
-        return true
-      },
-    }
-    yield view
-  }
+function renamedColumn(column: string, names: NewNames): string {
+  return column.replace(/^[^@]*/, (name) => names.get(name) ?? name)
 }
 
 /** The snapshot that an attempt starts from, if any, as its operators ask for it. */
@@ -54,9 +34,12 @@ export class RestoredState {
   constructor(
     private readonly order: RestoreOrder | undefined,
     jobStorage: Storage,
-    options?: StorageOptions,
+    { copies, scratchDir, hardLinks }: { copies: LocalCopies | undefined; scratchDir: string; hardLinks: boolean },
   ) {
-    this.reader = new SnapshotReader(order?.location === undefined ? jobStorage : openStorage(order.location, options))
+    this.reader =
+      order?.location === undefined
+        ? new SnapshotReader(jobStorage, { copies, scratchDir })
+        : new SnapshotReader(openStorage(order.location, { hardLinks }), { scratchDir })
   }
 
   async of({ description }: PlanNode): Promise<RestoredOperator | undefined> {
@@ -80,7 +63,8 @@ export class RestoredState {
       ),
       // The stored files have the old names in them, so after a rename none can be reused.
       ownCheckpointId: this.order?.location === undefined && !names ? this.order?.checkpointId : undefined,
-      rowsOf: (part) => (names ? withRenamedColumns(this.reader.rows(part), names) : this.reader.rows(part)),
+      reader: this.reader,
+      renameColumn: names && ((column) => renamedColumn(column, names)),
     }
   }
 }

@@ -1,20 +1,24 @@
 import type { Acknowledgement, TaskTiming } from '../checkpoint/contract.js'
 import { type Deferred, deferred } from '../core/deferred.js'
+import { StreamError } from '../core/errors.js'
+import { limiter } from '../core/parallel.js'
 import { encodeBlock } from '../snapshot/block.js'
-import { type DataFolder, type FileOrigin, sharedFilePath, writeStoredFile } from '../snapshot/files.js'
-import type { Attachment, BlockRef, KeyedSnapshot, SubtaskSnapshot } from '../snapshot/model.js'
+import { checksumOfFile, type DataFolder, type FileOrigin, sharedFilePath, writeStoredFile } from '../snapshot/files.js'
+import type { LocalCopies } from '../snapshot/local-copies.js'
+import type { Attachment, BlockRef, FileRef, KeyedSnapshot, SubtaskSnapshot } from '../snapshot/model.js'
 import type { LocalState } from '../snapshot/reader.js'
-import type { SnapshotOutput } from '../state/backend.js'
+import { OWN_FILE_BYTES, type SnapshotOutput } from '../state/backend.js'
+import { orOutage } from '../storage/file.js'
 import type { Storage } from '../storage/storage.js'
 
 /** State without keys sits in `_metadata` up to this size. */
 const INLINE_BYTES = 8 * 1024
-/** A block of this size gets a file of its own. Smaller ones share one. */
-const OWN_FILE_BYTES = 2 ** 20
+const PARALLEL_UPLOADS = 4
 const MAX_BYTES_BEING_WRITTEN = 24 * 2 ** 20
 
 export interface CheckpointHost {
   readonly storage: Storage
+  readonly copies?: LocalCopies
   readonly origin: Omit<FileOrigin, 'sequence'>
   readonly tasks: number
   monotonic(): number
@@ -34,6 +38,7 @@ export class WorkerCheckpoint implements SnapshotOutput {
   private readonly timings: (Omit<TaskTiming, 'asyncMs'> & { readonly syncEndedAt: number })[] = []
   private readonly smallBlocks: { readonly block: Uint8Array; readonly ref: Deferred<BlockRef> }[] = []
   private readonly done = deferred<Acknowledgement>()
+  private readonly inTurn = limiter(PARALLEL_UPLOADS)
   private files = 0
   private bytesBeingWritten = 0
   private abandoned = false
@@ -58,6 +63,22 @@ export class WorkerCheckpoint implements SnapshotOutput {
     if (block.length >= OWN_FILE_BYTES) this.write([{ block, ref }], folder)
     else this.smallBlocks.push({ block, ref })
     return ref.promise
+  }
+
+  upload(localFile: string, known?: Omit<FileRef, 'path'>): Promise<BlockRef> {
+    const { storage, origin, copies } = this.host
+    const path = sharedFilePath({ ...origin, sequence: this.files++ })
+    const uploaded = this.inTurn(async () => {
+      if (this.abandoned) throw new StreamError('outage', `Checkpoint ${origin.checkpointId} was given up.`)
+      const [{ sizeBytes, crc32 }] = await Promise.all([
+        known ?? orOutage('read', localFile, () => checksumOfFile(localFile)),
+        storage.upload(localFile, path),
+        copies?.keepFile(path, localFile),
+      ])
+      return { file: { path, sizeBytes, crc32 }, offset: 0, length: sizeBytes }
+    })
+    this.host.writing(uploaded.catch((error) => this.failToWrite(error)))
+    return uploaded
   }
 
   /** Encodes the state at once. */
@@ -93,28 +114,29 @@ export class WorkerCheckpoint implements SnapshotOutput {
     const chunks = blocks.map(({ block }) => block)
     const sizeBytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
     this.bytesBeingWritten += sizeBytes
-    const written = writeStoredFile(
-      storage,
-      sharedFilePath({ ...origin, sequence: this.files++ }, folder),
-      chunks,
-    ).then(
-      (file) => {
+    const path = sharedFilePath({ ...origin, sequence: this.files++ }, folder)
+    // Staged output is sent within moments, so a copy would seldom be read.
+    const copied = folder === 'taskowned' ? undefined : this.host.copies?.keepBytes(path, chunks)
+    const written = Promise.all([writeStoredFile(storage, path, chunks), copied]).then(
+      ([file]) => {
         let offset = 0
         for (const { block, ref } of blocks) {
           ref.resolve({ file, offset, length: block.length })
           offset += block.length
         }
       },
-      (error) => {
-        this.abandon()
-        this.done.reject(error)
-      },
+      (error) => this.failToWrite(error),
     )
     this.host.writing(
       written.then(() => {
         this.bytesBeingWritten -= sizeBytes
       }),
     )
+  }
+
+  private failToWrite(error: unknown): void {
+    if (!this.abandoned) this.done.reject(error)
+    this.abandon()
   }
 
   private async acknowledge(): Promise<Acknowledgement> {

@@ -2,12 +2,15 @@ import type { Plan, PlanChain, PlanNode } from '../api/plan.js'
 import type { Clock } from '../core/clock.js'
 import { type StreamError, toStreamError } from '../core/errors.js'
 import type { Counters } from '../operators/operator.js'
+import { filesOfSubtasks } from '../snapshot/files.js'
+import { LocalCopies } from '../snapshot/local-copies.js'
 import type { Storage } from '../storage/storage.js'
 import type { DataMessage, Deployment, ToManager, ToWorker } from '../transport/messages.js'
 import type { Port } from '../transport/port.js'
 import type { Environment } from './environment.js'
 import { type InputTask, PlainTask } from './input-task.js'
 import { KeyedTask } from './keyed-task.js'
+import { LocalFiles } from './local-files.js'
 import { RestoredState } from './restored-state.js'
 import { Scheduler } from './scheduler.js'
 import type { SinkRunner } from './sink-runner.js'
@@ -40,6 +43,7 @@ export class Worker {
   private tasks: Task[] = []
   private scheduler: Scheduler | undefined
   private deployment!: Deployment
+  private copies: LocalCopies | undefined
   private readonly counters: Map<PlanNode, Counters>
   /** By edge. */
   private routes: { readonly from: Task; readonly to: InputTask }[] = []
@@ -110,14 +114,23 @@ export class Worker {
 
   private async deploy(deployment: Deployment): Promise<void> {
     const { plan, clock, storage, peers, control } = this.wiring
+    const localFiles = new LocalFiles(deployment.settings, deployment.run)
+    const copies = localFiles.copiesFolder === undefined ? undefined : new LocalCopies(localFiles.copiesFolder)
+    const { hardLinks } = deployment.settings.checkpoints
     this.deployment = deployment
+    this.copies = copies
     const environment: Environment = {
       plan,
       deployment,
       clock,
       subtask: deployment.subtask,
       parallelism: deployment.settings.parallelism,
-      restored: new RestoredState(deployment.restore, storage, deployment.settings.checkpoints),
+      restored: new RestoredState(deployment.restore, storage, {
+        copies,
+        hardLinks,
+        scratchDir: localFiles.attemptFolder,
+      }),
+      localFiles,
       signal: this.stopping.signal,
       requestCheckpoint: (afterId) => control.send({ kind: 'wantsCheckpoint', afterId }),
       countersOf: (node) => this.counters.get(node) as Counters,
@@ -156,6 +169,7 @@ export class Worker {
     const { storage, clock, control } = this.wiring
     const checkpoint = new WorkerCheckpoint({
       storage,
+      copies: this.copies,
       origin: { epoch: this.deployment.run.epoch, checkpointId, worker: this.deployment.subtask },
       tasks: this.tasks.length,
       monotonic: clock.monotonic,
@@ -181,6 +195,12 @@ export class Worker {
 
   /** Commits run one at a time. One that has been overtaken while it waited is left to the later one. */
   private commit(checkpointId: number): void {
+    const acknowledged = this.copies && this.checkpoints.get(checkpointId)?.acknowledgement
+    if (acknowledged) {
+      this.track(
+        acknowledged.then(({ operators }) => this.copies?.retain(filesOfSubtasks(operators.values()), checkpointId)),
+      )
+    }
     for (const id of this.checkpoints.keys()) if (id <= checkpointId) this.checkpoints.delete(id)
     this.completedId = Math.max(this.completedId, checkpointId)
     this.commits = this.commits

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { expect, it } from 'vitest'
 import { flattenKey, hashKey, hashRangeOf, restoreKey, subtaskOfHash } from '../../src/core/key.js'
 import { MAX_KEY_LENGTH, MAX_PARALLELISM } from '../../src/core/limits.js'
-import { isPageKey, ownerOf, pageKey, routeOf } from '../../src/state/row-key.js'
+import { isPageKey, ownerOf, pageKey, routeOf } from '../../src/snapshot/row-key.js'
 import { range } from '../support/random.js'
 
 const part = fc.oneof(

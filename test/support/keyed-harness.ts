@@ -1,10 +1,14 @@
+import { randomUUID } from 'node:crypto'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { onTestFinished } from 'vitest'
+import { systemClock } from '../../src/core/clock.js'
 import { Frame } from '../../src/core/frame.js'
 import { flattenKey, hashKey, subtaskOfHash } from '../../src/core/key.js'
 import { createJob, fromItems } from '../../src/index.js'
 import { filesOfSubtasks } from '../../src/snapshot/files.js'
 import { SnapshotReader } from '../../src/snapshot/reader.js'
 import { KeyedState } from '../../src/state/keyed-state.js'
-import { NO_ROW } from '../../src/state/table.js'
 import { MemoryStorage } from '../../src/storage/memory.js'
 import { WorkerCheckpoint } from '../../src/worker/worker-checkpoint.js'
 import { settle } from './manual-clock.js'
@@ -144,7 +148,8 @@ export class KeyedHarness {
     const reader = new SnapshotReader(this.storage)
     for (const subtask of range(parallelism)) {
       const frame = Object.assign(new Frame(), { now: this.now })
-      const state = new KeyedState(frame, { subtask, parallelism })
+      const state = new KeyedState(frame, { subtask, parallelism }, this.backendHost())
+      onTestFinished(() => state.backend.close())
       const context = {
         ...{ subtask, parallelism, frame, counters: { records: 0, late: 0, rejected: 0 } },
         taken: () => false,
@@ -154,8 +159,8 @@ export class KeyedHarness {
         },
       }
       const operator = this.definition.create(context, state.store)
-      const stored = saved && { ...saved, ownCheckpointId: saved.checkpointId, rowsOf: (part) => reader.rows(part) }
-      if (stored) await state.restore(stored, this.definition.description.states)
+      const stored = saved && { ...saved, ownCheckpointId: saved.checkpointId, reader }
+      await state.open(stored, this.definition.description.states)
       this.subtasks.push({ state, store: state.store, operator })
     }
     return this
@@ -165,18 +170,26 @@ export class KeyedHarness {
     for (const subtask of this.subtasks) {
       const agenda = subtask.store.agendas[domain]
       if (!agenda) continue
-      this.turn(subtask, (store) => {
-        for (let slot = agenda.index.take(upTo); slot >= 0; slot = agenda.index.take(upTo)) store.wake(agenda, slot)
+      this.turn(subtask, () => {
+        while (agenda.earliest <= upTo && subtask.state.wakeRows(domain, upTo, 100) >= 0);
       })
     }
   }
 
-  private turn({ store }, work) {
+  private backendHost() {
+    const { backend, memory = 2 ** 30 } = this.settings
+    const folder = join(tmpdir(), `weirflow-state-${randomUUID()}`)
+    const fail = (error) => {
+      throw error
+    }
+    return { backend, memoryBytes: memory / 8, processMemoryBytes: memory, folder, clock: systemClock, wake() {}, fail }
+  }
+
+  private turn({ store, state }, work) {
     Object.assign(store.frame, { now: this.now, active: true })
     work(store)
     store.frame.active = false
-    store.slot = NO_ROW
-    store.table.tidy()
+    state.leaveRows()
   }
 }
 

@@ -12,7 +12,7 @@ import { filesOfSubtasks } from '../../snapshot/files.js'
 import type { KeyedSnapshot, SubtaskSnapshot } from '../../snapshot/model.js'
 import type { SnapshotReader } from '../../snapshot/reader.js'
 import { beginRow, endRow, type StoredRows } from '../../snapshot/segment.js'
-import { ownerOf } from '../../state/row-key.js'
+import { ownerOf } from '../../snapshot/row-key.js'
 import { orOutage } from '../../storage/file.js'
 
 const SHARE_BYTES = 4 * 2 ** 20

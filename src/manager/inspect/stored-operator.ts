@@ -5,7 +5,7 @@ import { decodeBlock, encodeBlock } from '../../snapshot/block.js'
 import type { OperatorSnapshot, SubtaskSnapshot } from '../../snapshot/model.js'
 import type { LocalState, SnapshotReader } from '../../snapshot/reader.js'
 import type { KeyedProgress } from '../../state/keyed-state.js'
-import { isPageKey } from '../../state/row-key.js'
+import { isPageKey } from '../../snapshot/row-key.js'
 import { entriesOfKey, type KeyEntry, stateOfColumn } from './key-entries.js'
 import { liveRows, type RowSelection } from './live-rows.js'
 

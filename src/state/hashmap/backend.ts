@@ -4,9 +4,11 @@ import { deferred } from '../../core/deferred.js'
 import type { FlatKey } from '../../core/key.js'
 import { sealBlock } from '../../snapshot/block.js'
 import type { HashRange, KeyedSnapshot } from '../../snapshot/model.js'
+import { sameRange } from '../../snapshot/ranges.js'
 import { beginRow, endRow } from '../../snapshot/segment.js'
 import { grown } from '../arrays.js'
 import type { Backend, Capture, KeyedRestore, SnapshotOutput } from '../backend.js'
+import { Bases } from '../bases.js'
 import { RowSweep } from '../row-sweep.js'
 import type { KeyedStore } from '../store.js'
 import type { KeyedTable } from '../table.js'
@@ -15,11 +17,10 @@ import { recycle, SEGMENT_BYTES, segmentWriter } from './segment-buffers.js'
 
 const MIN_ROW_BYTES = 16
 const SLICE_BYTES = 2 ** 19
-/** Snapshots remembered as possible bases, beside the present base. A forgotten one only costs a full snapshot. */
-const MAX_CANDIDATE_BASES = 32
 
 /** Keeps every row in memory, and stores the changes of each checkpoint as immutable segments. See `layers.ts`. */
 export class HashmapBackend implements Backend {
+  readonly full = false
   private readonly table: KeyedTable
   /** By slot; 0 for a row that no snapshot has taken. */
   private versions = new Uint32Array(0)
@@ -30,7 +31,7 @@ export class HashmapBackend implements Backend {
   private liveBytes = 0
   private liveRows = 0
   private storedRows = 0
-  private readonly snapshots = new Map<number, readonly Layer[]>()
+  private readonly bases = new Bases<readonly Layer[]>()
   private sweep: RowSweep | undefined = undefined
 
   constructor(
@@ -49,6 +50,12 @@ export class HashmapBackend implements Backend {
 
   fetch(): void {}
 
+  afterBatch(): void {}
+
+  recall(): boolean {
+    return false
+  }
+
   beforeChange(slot: number): void {
     this.sweep?.secure(slot)
   }
@@ -57,11 +64,12 @@ export class HashmapBackend implements Backend {
     return this.versions[slot] === 0
   }
 
-  async restore(restore: KeyedRestore): Promise<void> {
+  async open(restore: KeyedRestore | undefined): Promise<void> {
+    if (!restore) return
     const { table, range } = this
     const layers: Layer[] = []
     for (const part of restore.parts) {
-      for await (const rows of restore.rowsOf(part)) {
+      for await (const rows of restore.reader.rows(part, range)) {
         const version = ++this.latestVersion
         for (let rowStart = 0; rows.next(); ) {
           const rowEnd = rows.input.at + rows.sizeBytes
@@ -74,9 +82,9 @@ export class HashmapBackend implements Backend {
       }
     }
     // After a rescale nothing is reused, so no file ever holds rows that are not its subtask's.
-    const [{ from, to }] = restore.parts.map((part) => part.range)
-    if (restore.reusableId !== undefined && from === range.from && to === range.to) {
-      this.snapshots.set(restore.reusableId, layers)
+    const [first] = restore.parts
+    if (restore.reusableId !== undefined && !first.rocksdb && sameRange(first.range, range)) {
+      this.bases.remember({ checkpointId: restore.reusableId, baseId: 0 }, layers)
     }
     for (let slot = 0; slot < table.keys.length; slot++) this.store.scheduleRow(slot)
   }
@@ -84,7 +92,7 @@ export class HashmapBackend implements Backend {
   capture(barrier: Barrier, output: SnapshotOutput): Capture {
     const { table } = this
     const changes = table.cutChanges()
-    const base = this.snapshots.get(barrier.baseId)
+    const base = this.bases.of(barrier)
     const { latestVersion, liveBytes, liveRows, storedRows } = this
     const { kept, floor, keptUpTo } = planSnapshot(base, {
       floor: this.floor,
@@ -162,7 +170,7 @@ export class HashmapBackend implements Backend {
       this.sweep = undefined
       seal()
       const layers = segments.length > 0 ? [...kept, { upTo: this.latestVersion, segments }] : kept
-      this.remember(barrier, layers)
+      this.bases.remember(barrier, layers)
       Promise.all(layers.flatMap((layer) => layer.segments.map((segment) => segment.ref))).then(
         (refs) => snapshot.resolve({ range: this.range, segments: refs }),
         snapshot.reject,
@@ -192,13 +200,5 @@ export class HashmapBackend implements Backend {
     this.liveBytes += sizeBytes - this.sizes[slot]
     this.versions[slot] = version
     this.sizes[slot] = sizeBytes
-  }
-
-  private remember(barrier: Barrier, layers: readonly Layer[]): void {
-    this.snapshots.set(barrier.checkpointId, layers)
-    for (const id of this.snapshots.keys()) {
-      const stale = id < barrier.baseId || (id !== barrier.baseId && this.snapshots.size > MAX_CANDIDATE_BASES)
-      if (stale) this.snapshots.delete(id)
-    }
   }
 }

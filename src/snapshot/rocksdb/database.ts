@@ -1,0 +1,146 @@
+/** All that touches the RocksDB binding. */
+import type { RocksDatabase, RocksDatabaseOptions } from '@harperfast/rocksdb-js'
+import { messageOf, StreamError } from '../../core/errors.js'
+import { type DatabaseKey, readDatabaseKey, writeDatabaseKey } from './keys.js'
+
+type Binding = typeof import('@harperfast/rocksdb-js')
+
+let binding: Promise<Binding> | undefined
+
+/** Call it on the main thread too, or the exit of one worker thread can close another's databases. */
+export function loadRocksDb(): Promise<Binding> {
+  binding ??= import('@harperfast/rocksdb-js').then(
+    (loaded) => {
+      // A database is only ever opened from a snapshot, so there is nothing to save at exit.
+      loaded.RocksDatabase.config({ shutdownOnExit: false, occValidation: 'serial' })
+      return loaded
+    },
+    (cause) => {
+      throw new StreamError(
+        'invalid-job',
+        `RocksDB could not be loaded on ${process.platform} ${process.arch}: ${messageOf(cause)}. Install Weirflow on this machine from its clone or git URL, or use the hashmap backend.`,
+        { cause },
+      )
+    },
+  )
+  return binding
+}
+
+export interface DatabaseMemory {
+  readonly writeBufferBytes: number
+  /** One cache serves the whole process. */
+  readonly blockCacheBytes: number
+}
+
+export interface Entry {
+  readonly key: DatabaseKey
+  readonly value: Buffer
+}
+
+const KEY_ENCODER = { readKey: readDatabaseKey, writeKey: writeDatabaseKey } as RocksDatabaseOptions['keyEncoder']
+const WARNINGS_ONLY = 2
+
+export class Database {
+  /** Replaces what a failed call throws. */
+  explain = (error: unknown): Error =>
+    new StreamError('outage', `RocksDB failed in ${this.folder}: ${messageOf(error)}`, { cause: error })
+
+  private constructor(
+    private readonly db: RocksDatabase,
+    readonly folder: string,
+  ) {}
+
+  /** Without `memory` it is opened for reading only. `explain` is given what a failed open throws. */
+  static async open(
+    folder: string,
+    memory?: DatabaseMemory,
+    explain?: (error: unknown) => Error | undefined,
+  ): Promise<Database> {
+    const { RocksDatabase } = await loadRocksDb()
+    if (memory) RocksDatabase.config({ blockCacheSize: memory.blockCacheBytes })
+    const db = new RocksDatabase(folder, {
+      encoding: 'binary',
+      keyEncoder: KEY_ENCODER,
+      // Checkpoints make the state durable, and two cores are better spent on records than on compression.
+      disableWAL: true,
+      compression: 'none',
+      maxWriteBufferSizeToMaintain: 1,
+      maxWriteBufferNumber: 2,
+      parallelismThreads: 2,
+      infoLogLevel: WARNINGS_ONLY,
+      ...(memory ? { writeBufferSize: memory.writeBufferBytes } : { readOnly: true }),
+    })
+    const database = new Database(db, folder)
+    const usual = database.explain
+    database.explain = (error) => explain?.(error) ?? usual(error)
+    database.call(() => db.open())
+    return database
+  }
+
+  /** Of its table and blob files. */
+  get sizeBytes(): number {
+    const property = (name: string): number => this.db.getDBIntProperty(`rocksdb.${name}`) ?? 0
+    return this.call(() => property('live-sst-files-size') + property('live-blob-file-size'))
+  }
+
+  getMany(keys: DatabaseKey[]): (Buffer | undefined)[] {
+    return this.call(() => this.db.getManyBinarySync(keys))
+  }
+
+  put(key: DatabaseKey, value: Uint8Array): void {
+    this.call(() => this.db.putSync(key, value))
+  }
+
+  remove(key: DatabaseKey): void {
+    this.call(() => this.db.removeSync(key))
+  }
+
+  /** The first entries from `start`, up to but not including `end`. Seeks are slow, so ask for many. */
+  range(start: DatabaseKey, end: DatabaseKey, limit: number, maxBytes = Infinity): Entry[] {
+    return this.call(() => {
+      const entries: Entry[] = []
+      let bytes = 0
+      for (const { key, value } of this.db.getRange({ start, end })) {
+        bytes += value.length
+        if (entries.push({ key: key as DatabaseKey, value }) === limit || (bytes >= maxBytes && entries.length > 1))
+          break
+      }
+      return entries
+    })
+  }
+
+  /** All entries of a range, some at a time. The database may be changed between the batches. */
+  *batches({ start, end }: { start: DatabaseKey; end: DatabaseKey }, size: number): Iterable<Entry[]> {
+    for (let from = start; ; ) {
+      const entries = this.range(from, end, size + 1, 2 ** 22)
+      if (entries.length <= 1) return entries.length === 1 ? yield entries : undefined
+      from = (entries.pop() as Entry).key
+      yield entries
+    }
+  }
+
+  /** Links the database's files into a new folder. Write nothing until it resolves, or those writes may get in. */
+  async checkpoint(folder: string): Promise<void> {
+    await this.db.createCheckpoint(folder).catch((error) => Promise.reject(this.explain(error)))
+  }
+
+  async compact(): Promise<void> {
+    await this.db.compact({ bottommost: true }).catch((error) => Promise.reject(this.explain(error)))
+  }
+
+  close(): void {
+    try {
+      this.db.close()
+    } catch {
+      // It flushes, which a full disk refuses. Its files are about to be deleted anyway.
+    }
+  }
+
+  private call<T>(action: () => T): T {
+    try {
+      return action()
+    } catch (error) {
+      throw this.explain(error)
+    }
+  }
+}

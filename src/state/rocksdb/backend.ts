@@ -1,0 +1,274 @@
+import { mkdir, rm } from 'node:fs/promises'
+import { join } from 'node:path'
+import { setImmediate } from 'node:timers/promises'
+import type { Barrier } from '../../core/barrier.js'
+import { deferred } from '../../core/deferred.js'
+import type { FlatKey } from '../../core/key.js'
+import type { HashRange, KeyedSnapshot } from '../../snapshot/model.js'
+import { ALL_HASHES, around, overlap, sameRange } from '../../snapshot/ranges.js'
+import { Database } from '../../snapshot/rocksdb/database.js'
+import { keyRangeOf } from '../../snapshot/rocksdb/keys.js'
+import { type DatabaseSnapshot, placeDatabase } from '../../snapshot/rocksdb/stored-database.js'
+import { orOutage } from '../../storage/file.js'
+import type { Backend, BackendHost, Capture, KeyedRestore, SnapshotOutput } from '../backend.js'
+import { RowBudget } from '../row-budget.js'
+import { RowSweep } from '../row-sweep.js'
+import type { KeyedStore, TimeDomain } from '../store.js'
+import type { KeyedTable } from '../table.js'
+import { LateCheck, partToAdopt, purge } from './adoption.js'
+import { RowExchange } from './row-exchange.js'
+import { Uploads } from './uploads.js'
+
+/** Of an operator's memory. There are two write buffers. The rest is for RocksDB's indexes and filters. */
+const SHARES = { table: 0.5, writeBuffer: 0.15, blockCache: 0.08 }
+const WRITE_BUFFER_BYTES = { least: 2 ** 16, most: 2 ** 27 }
+/** While a snapshot keeps changed rows from being written, the table may outgrow its budget by this much. */
+const OVERDRAFT = 1.25
+const SLICE = { rows: 2048, bytes: 2 ** 20 }
+const PURGE_EVERY_MS = 20
+/** The database is compacted once deletions have made this share of it garbage. */
+const GARBAGE = { share: 0.25, leastBytes: 2 ** 15 }
+
+/** Keeps the rows in RocksDB, with the table as a write-back cache above it. */
+export class RocksDbBackend implements Backend {
+  private readonly table: KeyedTable
+  private readonly budget: RowBudget
+  private readonly uploads = new Uploads()
+  private database!: Database
+  private rows!: RowExchange
+  private sweep: RowSweep | undefined = undefined
+  /** From a barrier until RocksDB has made its checkpoint, only that barrier's rows may be written. */
+  private frozen = false
+  private hand = 0
+  private lateCheck: LateCheck | undefined
+  private checked = Promise.resolve()
+  private purging: Generator<void> | undefined
+  private cancelPurge = (): void => {}
+  private compacting = false
+  private closed = false
+  private checkpointing: Promise<unknown> = Promise.resolve()
+
+  constructor(
+    private readonly store: KeyedStore,
+    private readonly range: HashRange,
+    private readonly host: BackendHost,
+  ) {
+    this.table = store.table
+    this.budget = new RowBudget(this.table, SHARES.table * host.memoryBytes)
+  }
+
+  get full(): boolean {
+    return this.frozen && this.table.rowCount > OVERDRAFT * this.budget.maxRows
+  }
+
+  async open(restore: KeyedRestore | undefined): Promise<void> {
+    const { range, host } = this
+    const adopted = restore && partToAdopt(restore, range)
+    await orOutage('write', host.folder, () => mkdir(host.folder, { recursive: true }))
+    if (restore && adopted) await this.adopt(restore, adopted)
+    const writeBufferBytes = Math.floor(SHARES.writeBuffer * host.memoryBytes)
+    const memory = {
+      writeBufferBytes: Math.min(WRITE_BUFFER_BYTES.most, Math.max(WRITE_BUFFER_BYTES.least, writeBufferBytes)),
+      blockCacheBytes: Math.ceil(SHARES.blockCache * host.processMemoryBytes),
+    }
+    this.database = await Database.open(join(host.folder, 'db'), memory, () => this.lateCheck?.damage())
+    this.rows = new RowExchange(this.store, this.database, range, adopted?.rocksdb)
+    if (!restore) return
+    const kept = adopted && overlap(adopted.range, range)
+    const strays = adopted && (adopted.rocksdb.hasStrays || !sameRange(adopted.range, kept as HashRange))
+    // Rows that an earlier rescale left behind are out of date, and must not come back as the range widens again.
+    if (kept && strays) for (const _ of this.purgeOf(around(kept, range))) await setImmediate()
+    await this.importRows(
+      restore,
+      restore.parts.filter((part) => part !== adopted),
+    )
+    if (strays) this.purging = this.purgeOf(around(range, ALL_HASHES))
+    this.purgeLater()
+    this.checked = this.lateCheck?.run() ?? this.checked
+    this.checked.catch((error) => this.closed || host.fail(error))
+  }
+
+  fetch(slots: readonly number[]): void {
+    this.rows.fetch(slots)
+  }
+
+  beforeChange(slot: number): void {
+    this.sweep?.secure(slot)
+  }
+
+  mayForget(slot: number): boolean {
+    return !this.rows.isStored(slot) && this.sweep?.lacks(slot) !== true
+  }
+
+  recall(domain: TimeDomain, time: number): boolean {
+    if (!this.frozen) this.rows.recall(domain, time)
+    return !this.frozen
+  }
+
+  afterBatch(): void {
+    this.budget.update()
+    const { maxRows } = this.budget
+    if (!this.frozen && this.table.rowCount > maxRows) this.evictDownTo(maxRows - Math.min(SLICE.rows, maxRows >> 3))
+  }
+
+  capture(barrier: Barrier, output: SnapshotOutput): Capture {
+    const { table, rows } = this
+    const emptied: number[] = []
+    const slice = { rows: 0, bytes: 0 }
+    const take = (slot: number): boolean => {
+      const sizeBytes = rows.write(slot)
+      if (sizeBytes === 0) emptied.push(slot)
+      slice.bytes += sizeBytes
+      return ++slice.rows < SLICE.rows && slice.bytes < SLICE.bytes
+    }
+    const snapshot = deferred<KeyedSnapshot>()
+    this.sweep = new RowSweep(table, table.cutChanges(), { take })
+    this.frozen = true
+    let handedOver = false
+    const capture = {
+      done: false,
+      snapshot: snapshot.promise,
+      step: (): boolean => {
+        if (!this.sweep) {
+          capture.done = handedOver
+          return handedOver
+        }
+        slice.rows = slice.bytes = 0
+        this.sweep.step()
+        for (const slot of emptied.splice(0)) table.freeIfEmpty(slot)
+        if (!this.sweep.done) return true
+        this.sweep = undefined
+        rows.flush()
+        this.checkpointing = this.storeCheckpoint(barrier, output, snapshot).finally(() => {
+          handedOver = true
+          this.host.wake()
+        })
+        return true
+      },
+    }
+    return capture
+  }
+
+  async close(): Promise<void> {
+    this.closed = true
+    this.cancelPurge()
+    this.lateCheck?.stop()
+    await Promise.allSettled([this.checkpointing, this.checked])
+    this.database?.close()
+    await rm(this.host.folder, { recursive: true, force: true, maxRetries: 2 })
+  }
+
+  private async adopt({ reader, reusableId }: KeyedRestore, part: DatabaseSnapshot): Promise<void> {
+    const { folder } = this.host
+    this.lateCheck = new LateCheck(reader)
+    const { lateCheck } = this
+    const unchecked = await placeDatabase(reader, part, join(folder, 'db'))
+    await orOutage('write', folder, () => lateCheck.hold(unchecked, join(folder, 'unchecked')))
+    this.uploads.restored(part, reusableId)
+  }
+
+  /** A row's due times may depend on its pages, so they are listed in a second pass, once all are there. */
+  private async importRows(restore: KeyedRestore, parts: readonly KeyedSnapshot[]): Promise<void> {
+    const { table, store } = this
+    for (const part of parts) {
+      for await (const stored of restore.reader.rows(part, this.range)) {
+        for (let count = 1; stored.next(); count++) {
+          const slot = restore.load(stored, part)
+          if (slot >= 0) {
+            this.rows.assumeStored(slot)
+            table.modify(slot)
+          }
+          if (count % 64 === 0) this.tidyAndEvict()
+        }
+      }
+    }
+    if (parts.length === 0 || !(store.agendas.event || store.agendas.processing)) return
+    table.tidy()
+    this.evictDownTo(0)
+    for (const part of parts) {
+      for (const entries of this.database.batches(keyRangeOf(overlap(part.range, this.range)), SLICE.rows)) {
+        this.rows.listAnew(entries.map(({ key }) => key as FlatKey))
+        this.tidyAndEvict()
+        await setImmediate()
+      }
+    }
+  }
+
+  private tidyAndEvict(): void {
+    this.table.tidy()
+    this.afterBatch()
+  }
+
+  /** In the order in which the slots were filled, which needs no record of their use. */
+  private evictDownTo(rowCount: number): void {
+    const { table, rows } = this
+    while (table.rowCount > rowCount) {
+      this.hand = (this.hand + 1) % table.keys.length
+      if (table.keys[this.hand] === undefined) continue
+      if (table.marks[this.hand] !== 0) rows.write(this.hand)
+      table.free(this.hand)
+    }
+    rows.flush()
+    this.compactIfWasteful()
+  }
+
+  private async storeCheckpoint(
+    barrier: Barrier,
+    output: SnapshotOutput,
+    snapshot: { resolve(snapshot: KeyedSnapshot): void; reject(error: unknown): void },
+  ): Promise<void> {
+    const folder = join(this.host.folder, `checkpoint-${barrier.checkpointId}`)
+    const layout = { ...this.rows.layout(), hasStrays: this.purging !== undefined }
+    try {
+      try {
+        await this.database.checkpoint(folder)
+      } finally {
+        this.frozen = false
+        this.host.wake()
+      }
+      const { fileNames, refs } = await this.uploads.store(folder, barrier, output)
+      Promise.all([refs, this.checked]).then(
+        ([segments]) => snapshot.resolve({ range: this.range, segments, rocksdb: { ...layout, fileNames } }),
+        snapshot.reject,
+      )
+      this.compactIfWasteful()
+    } catch (error) {
+      snapshot.reject(error)
+      if (!this.closed) this.host.fail(error)
+    }
+  }
+
+  /** RocksDB compacts only as it is written to, so what has expired or been deleted could stay on disk for good. */
+  private compactIfWasteful(): void {
+    const { rows, database } = this
+    if (this.compacting || this.closed || rows.garbageBytes < GARBAGE.leastBytes) return
+    if (rows.garbageBytes < GARBAGE.share * database.sizeBytes) return
+    rows.garbageBytes = 0
+    this.compacting = true
+    database.compact().then(
+      () => {
+        this.compacting = false
+      },
+      (error) => this.closed || this.host.fail(error),
+    )
+  }
+
+  private purgeOf(ranges: readonly HashRange[]): Generator<void> {
+    return purge(this.database, ranges, (bytes) => {
+      this.rows.garbageBytes += bytes
+    })
+  }
+
+  /** Other subtasks' rows, which came with an adopted database, go in the background. */
+  private purgeLater(): void {
+    if (!this.purging) return
+    this.cancelPurge = this.host.clock.after(PURGE_EVERY_MS, () => {
+      try {
+        if (!this.frozen && this.purging?.next().done) this.purging = undefined
+        this.purgeLater()
+      } catch (error) {
+        this.host.fail(error)
+      }
+    })
+  }
+}

@@ -1,0 +1,71 @@
+import { getHeapStatistics } from 'node:v8'
+import type { KeyedTable } from './table.js'
+
+/** The index, the key, its hash, the marks, and what a backend and the time indexes keep by slot. */
+const SLOT_BYTES = 56
+/** The garbage collector needs room beside the live objects. */
+const HEAP_SLACK = 2
+const SAMPLED_ROWS = 16
+const SAMPLED_ELEMENTS = 8
+const BATCHES_PER_SAMPLE = 8
+const MIN_ROWS = 16
+
+/** Roughly what a value takes on V8's heap. Of a long collection it looks at a few elements. */
+function heapBytes(value: unknown, depth = 0): number {
+  if (typeof value === 'string') return 24 + value.length
+  if (typeof value === 'number') return (value | 0) === value ? 0 : 16
+  if (typeof value !== 'object' || value === null || depth > 8) return 0
+  if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) return 200 + value.byteLength
+  const collection = value instanceof Map || value instanceof Set
+  const items: Iterable<unknown> = Array.isArray(value) || collection ? value : Object.values(value)
+  const count = collection ? value.size : (items as unknown[]).length
+  let seen = 0
+  let bytes = 0
+  for (const item of items) {
+    bytes += 8 + heapBytes(item, depth + 1)
+    if (++seen >= SAMPLED_ELEMENTS && items === value) break
+  }
+  return (items === value ? 112 : 24) + (bytes * count) / Math.max(1, seen)
+}
+
+/** How many of a table's rows fit in its share of the memory, by sampled sizes, with the heap's figures as a backstop. */
+export class RowBudget {
+  maxRows = Infinity
+  private boxedBytes: number | undefined
+  private batches = 0
+  private nextSlot = 0
+
+  constructor(
+    private readonly table: KeyedTable,
+    private readonly budgetBytes: number,
+  ) {}
+
+  /** Call after each batch. */
+  update(): void {
+    const { table } = this
+    if (this.batches++ % BATCHES_PER_SAMPLE !== 0 || table.rowCount === 0) return
+    const sample = this.sample()
+    if (sample === undefined) return
+    this.boxedBytes = sample + 0.9 * ((this.boxedBytes ?? sample) - sample)
+    const columnBytes = table.columns.reduce((sum, column) => sum + Math.max(8, column.packedBytesPerSlot), 0)
+    const fitting = this.budgetBytes / (SLOT_BYTES + columnBytes + HEAP_SLACK * this.boxedBytes)
+    const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics()
+    this.maxRows = Math.floor(Math.max(MIN_ROWS, used > 0.8 * limit ? Math.min(fitting, table.rowCount / 2) : fitting))
+  }
+
+  private sample(): number | undefined {
+    const { keys, columns } = this.table
+    let rows = 0
+    let bytes = 0
+    for (let tries = 0; tries < SAMPLED_ROWS; tries++) {
+      // A large prime step visits every slot in a scattered order.
+      this.nextSlot = (this.nextSlot + 1_000_003) % keys.length
+      const slot = this.nextSlot
+      if (keys[slot] === undefined) continue
+      rows++
+      bytes += heapBytes(keys[slot])
+      for (const column of columns) if (!column.isPacked(slot)) bytes += heapBytes(column.read(slot))
+    }
+    return rows > 0 ? bytes / rows : undefined
+  }
+}

@@ -1,0 +1,92 @@
+/**
+ * What a job keeps on this machine, under `<state.localDir>/<job id>/local/<run id>/`: each attempt's RocksDB
+ * databases, and copies of stored files. None of it is needed for a recovery, which it only makes quicker.
+ */
+import { mkdir, readdir, readFile, rm, rmdir, writeFile } from 'node:fs/promises'
+import { basename, dirname, isAbsolute, join } from 'node:path'
+import { codeOf } from '../core/errors.js'
+import type { Settings } from '../core/settings.js'
+import type { RunIdentity } from '../core/sink.js'
+import { filesOf } from '../snapshot/files.js'
+import type { CheckpointMetadata } from '../snapshot/model.js'
+import { loadRocksDb } from '../snapshot/rocksdb/database.js'
+import { orOutage } from '../storage/file.js'
+
+const OWNER = 'owner.pid'
+const COPIES = 'copies'
+
+function remove(path: string): Promise<void> {
+  return rm(path, { recursive: true, force: true }).catch(() => {})
+}
+
+function entriesOf(folder: string): Promise<string[]> {
+  return readdir(folder).catch(() => [])
+}
+
+/** Unrelated jobs with one id may share a temporary folder, so another run's files go only once its process has. */
+async function isAbandoned(runFolder: string): Promise<boolean> {
+  try {
+    process.kill(Number(await readFile(join(runFolder, OWNER), 'utf8')), 0)
+    return false
+  } catch (error) {
+    return codeOf(error) === 'ESRCH'
+  }
+}
+
+export class LocalFiles {
+  private readonly runFolder: string
+  private readonly backend: Settings['state']['backend']
+  readonly attemptFolder: string
+  /** Absent where stored files are local already, and can be linked. */
+  readonly copiesFolder: string | undefined
+
+  constructor(
+    { state, checkpoints }: Settings,
+    private readonly run: RunIdentity,
+  ) {
+    this.backend = state.backend
+    this.runFolder = join(state.localDir, run.jobId, 'local', run.runId)
+    this.attemptFolder = join(this.runFolder, `attempt-${run.epoch}-${run.attempt}`)
+    const durable = checkpoints.enabled && !checkpoints.dir.startsWith('memory:')
+    const linked = isAbsolute(checkpoints.dir) && checkpoints.hardLinks
+    this.copiesFolder = durable && !linked ? join(this.runFolder, COPIES) : undefined
+  }
+
+  /** Removes what earlier attempts and runs left, but for the copies of the files that are about to be restored. */
+  async prepare(restored: CheckpointMetadata | undefined): Promise<void> {
+    const { runFolder, run } = this
+    const restoresRocksDb = restored?.operators.some(({ subtasks }) => subtasks[0]?.keyed?.rocksdb)
+    const usesRocksDb = this.backend === 'rocksdb' || restoresRocksDb
+    if (usesRocksDb) await loadRocksDb()
+    if (usesRocksDb || this.copiesFolder) {
+      await orOutage('write', runFolder, async () => {
+        // State is as private as the checkpoints, and a temporary folder is open to every user.
+        await mkdir(dirname(runFolder), { recursive: true })
+        await mkdir(runFolder, { recursive: true, mode: 0o700 })
+        await writeFile(join(runFolder, OWNER), String(process.pid))
+      })
+    }
+    for (const name of await entriesOf(dirname(runFolder))) {
+      const other = join(dirname(runFolder), name)
+      if (other !== runFolder && (await isAbandoned(other))) await remove(other)
+    }
+    for (const name of await entriesOf(runFolder)) {
+      const [, epoch, attempt] = /^attempt-(\d+)-(\d+)$/.exec(name)?.map(Number) ?? []
+      if (epoch < run.epoch || (epoch === run.epoch && attempt < run.attempt)) await remove(join(runFolder, name))
+    }
+    const needed = new Set((restored ? filesOf(restored) : []).map(({ path }) => basename(path)))
+    for (const name of await entriesOf(join(runFolder, COPIES))) {
+      if (!needed.has(name)) await remove(join(runFolder, COPIES, name))
+    }
+  }
+
+  /** Once the workers have stopped. `keepCopies` is for a job that is likely to go on. */
+  async clear({ keepCopies }: { keepCopies: boolean }): Promise<void> {
+    const { runFolder } = this
+    await remove(this.attemptFolder)
+    const takenOver = (await entriesOf(runFolder)).some((name) => name.startsWith('attempt-'))
+    if (takenOver || (keepCopies && this.copiesFolder)) return
+    await remove(runFolder)
+    for (const folder of [dirname(runFolder), dirname(dirname(runFolder))]) await rmdir(folder).catch(() => {})
+  }
+}
