@@ -13,6 +13,7 @@ type NamedCodec = Required<ClassCodec<unknown, unknown>>
 
 const byPrototype = new Map<unknown, NamedCodec>()
 const byName = new Map<string, NamedCodec>()
+const namesOfThisLoad = new Set<string>()
 
 /** Lets instances of a class be records and state. Call it at the top of the job's module. */
 export function registerCodec<T extends object, Data>(
@@ -21,11 +22,17 @@ export function registerCodec<T extends object, Data>(
 ): void {
   const name = codec.name ?? type.name
   const named = { name, encode: codec.encode.bind(codec), decode: codec.decode.bind(codec) } as NamedCodec
-  if (byName.has(name) && byPrototype.get(type.prototype)?.name !== name) {
+  if (namesOfThisLoad.has(name) && byPrototype.get(type.prototype)?.name !== name) {
     throw new StreamError('invalid-job', `Two classes have a codec named "${name}". Give one of them another \`name\`.`)
   }
   byPrototype.set(type.prototype, named)
   byName.set(name, named)
+  namesOfThisLoad.add(name)
+}
+
+/** A job's module is about to be loaded, perhaps not for the first time, and may then register its classes anew. */
+export function allowCodecsAgain(): void {
+  namesOfThisLoad.clear()
 }
 
 export function codecOfInstance(instance: object): NamedCodec | undefined {

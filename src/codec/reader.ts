@@ -14,6 +14,8 @@ export class ByteReader {
   readonly buffer: Buffer
   readonly view: DataView
   at = 0
+  /** Where the value being read ends at the latest. */
+  end: number
   /** A stretch of the bytes as text: cutting short strings from it is far quicker than a call into Node for each. */
   private text = ''
   private textStart = 0
@@ -24,6 +26,14 @@ export class ByteReader {
   ) {
     this.buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
     this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+    this.end = bytes.length
+  }
+
+  /** Goes to a value somewhere else in the bytes, which may have changed meanwhile. */
+  seek(start: number, end: number): void {
+    this.at = start
+    this.end = end
+    this.text = ''
   }
 
   byte(): number {
@@ -47,7 +57,7 @@ export class ByteReader {
 
   /** Returns where the skipped bytes start. */
   skip(bytes: number): number {
-    if (this.at + bytes > this.buffer.length) throw malformed('a value runs past the end')
+    if (this.at + bytes > this.end) throw malformed('a value runs past the end')
     this.at += bytes
     return this.at - bytes
   }
@@ -56,7 +66,7 @@ export class ByteReader {
     const start = this.skip(length)
     if (length >= SLICED_LENGTH) return this.buffer.toString('latin1', start, this.at)
     if (start < this.textStart || this.at > this.textStart + this.text.length) {
-      this.text = this.buffer.toString('latin1', start, start + TEXT_WINDOW_BYTES)
+      this.text = this.buffer.toString('latin1', start, Math.min(this.end, start + TEXT_WINDOW_BYTES))
       this.textStart = start
     }
     return this.text.substring(start - this.textStart, this.at - this.textStart)

@@ -85,7 +85,7 @@ export class Attempt {
     const { jobId, runId, earlierRunIds } = run
     const identity: RunIdentity = { jobId, runId, earlierRunIds, epoch: checkpoints.epoch, attempt: this.setup.number }
     this.localFiles = new LocalFiles(settings, identity)
-    await this.localFiles.prepare(from?.metadata)
+    await this.localFiles.prepare(from?.order.operators)
     const splits = await this.unlessFailed(this.prepareConnectors(identity))
     this.links = await host.connect(storage, (worker, error) => {
       this.workers[worker].closed = true

@@ -62,8 +62,8 @@ export interface Backend extends TableBacking {
   readonly full: boolean
   /** No slot is in use, so rows may leave memory. */
   afterBatch(): void
-  /** Brings some rows that are due, and not in memory, into the table. Returns false if that must wait. */
-  recall(domain: TimeDomain, time: number): boolean
+  /** Brings some rows that are due, and not in memory, into the table. */
+  recall(domain: TimeDomain, time: number): void
   capture(barrier: Barrier, output: SnapshotOutput): Capture
   close(): Promise<void>
 }

@@ -1,7 +1,10 @@
 import { isPlainObject } from '../codec/classes.js'
 import { createEncoder } from '../codec/encode.js'
 import { generatePacking, type Packing } from '../codec/generate.js'
-import { prefetch, prefetchObjects } from './prefetch.js'
+import type { ShapeTable } from '../codec/shapes.js'
+import type { ByteWriter } from '../codec/writer.js'
+import { BoxedValues } from './boxed-values.js'
+import { prefetch } from './prefetch.js'
 
 const MAX_PACKED_FIELDS = 32
 const CELLS_PER_LINE = 8
@@ -33,7 +36,7 @@ function packingFor(value: unknown): Packing | undefined {
 
 /**
  * One value for each slot of a table; `undefined` is none. Numbers, or objects of one all-numeric shape, are packed
- * into a typed array. Any other value is boxed: it is kept as the object that it is.
+ * into a typed array. Any other value is boxed.
  */
 export class Column<T = unknown> {
   encode = createEncoder()
@@ -42,11 +45,14 @@ export class Column<T = unknown> {
   /** For each slot, a cell that says whether it is packed, then its fields. */
   private cells: Float64Array = new Float64Array(0)
   private stride = 0
-  private boxed: (T | undefined)[] | undefined = undefined
+  boxed: BoxedValues<T> | undefined = undefined
+  /** False where an object is more than its encoded form. */
+  parks = true
 
   constructor(
     readonly name: string,
     private capacity: number,
+    private readonly shapes: ShapeTable,
   ) {}
 
   get packedBytesPerSlot(): number {
@@ -58,14 +64,14 @@ export class Column<T = unknown> {
   }
 
   has(slot: number): boolean {
-    return this.isPacked(slot) || this.boxed?.[slot] !== undefined
+    return this.isPacked(slot) || this.boxed?.has(slot) === true
   }
 
   /** A new object if the value is packed, and the stored one if it is boxed. */
   read(slot: number): T | undefined {
     const at = slot * this.stride
     if (this.packing !== undefined && this.cells[at] !== 0) return this.packing.unpack(this.cells, at + 1) as T
-    return this.boxed?.[slot]
+    return this.boxed?.read(slot)
   }
 
   /** Stores the value if it can be packed, which is also a copy. */
@@ -74,7 +80,7 @@ export class Column<T = unknown> {
     const at = slot * this.stride
     if (!(this.packing as Packing).pack(value, this.cells, at + 1)) return false
     this.cells[at] = 1
-    if (this.boxed !== undefined) this.boxed[slot] = undefined
+    this.boxed?.write(slot, undefined)
     return true
   }
 
@@ -84,9 +90,14 @@ export class Column<T = unknown> {
     if (this.packing !== undefined) this.cells[slot * this.stride] = 0
     if (this.boxed === undefined) {
       if (value === undefined) return
-      this.boxed = new Array(this.capacity)
+      this.boxed = new BoxedValues(this.capacity, this.shapes)
     }
-    this.boxed[slot] = value
+    this.boxed.write(slot, value)
+  }
+
+  encodeTo(out: ByteWriter, slot: number): void {
+    if (this.boxed === undefined || this.isPacked(slot)) this.encode(out, this.read(slot))
+    else this.boxed.encodeTo(out, slot, this.encode)
   }
 
   /** Draws these slots' values into the processor's cache. */
@@ -98,7 +109,7 @@ export class Column<T = unknown> {
       const straddles = CELLS_PER_LINE % stride !== 0
       if (straddles) prefetch(words, slots, { from, to }, { scale: 2 * stride, shift: 2 * stride - 1 })
     }
-    if (boxed !== undefined) prefetchObjects(boxed, slots, from, to)
+    boxed?.touch(slots, from, to)
   }
 
   grow(capacity: number): void {
@@ -106,7 +117,7 @@ export class Column<T = unknown> {
     const { cells } = this
     this.cells = newCells(capacity * this.stride)
     this.cells.set(cells)
-    if (this.boxed) this.boxed.length = capacity
+    this.boxed?.grow(capacity)
   }
 
   private learnPacking(value: T): boolean {

@@ -31,6 +31,10 @@ export interface StoredKeyedState {
   readonly renameColumn?: (stored: string) => string
 }
 
+/** So many rows stay in the processor's cache, and within the memory budget, as objects. */
+const MAX_ROWS_OF_OBJECTS = 8192
+const BYTES_PER_ROW_OF_OBJECTS = 4096
+
 function sameDeclaration(a: StateDescription, b: StateDescription | undefined): boolean {
   return a.version === b?.version && a.ttl === b.ttl
 }
@@ -49,6 +53,7 @@ export class KeyedState {
         ? new RocksDbBackend(this.store, this.range, host)
         : new HashmapBackend(this.store, this.range)
     this.store.table.backing = this.backend
+    this.store.table.parkAbove = Math.min(MAX_ROWS_OF_OBJECTS, host.memoryBytes / BYTES_PER_ROW_OF_OBJECTS)
   }
 
   /** Call once the operator has declared its states, which `states` describes. */
@@ -77,11 +82,11 @@ export class KeyedState {
     this.leaveRows()
   }
 
-  /** Wakes up to `limit` rows that are due by `time`. Returns how many, or -1 if the next must wait for a snapshot. */
+  /** Wakes up to `limit` rows that are due by `time`. Returns how many. */
   wakeRows(domain: TimeDomain, time: number, limit: number): number {
     const { store } = this
     const agenda = store.agendas[domain] as Agenda
-    if (agenda.index.earliest > time && !this.backend.recall(domain, time)) return -1
+    if (agenda.index.earliest > time) this.backend.recall(domain, time)
     let woken = 0
     for (; woken < limit; woken++) {
       const slot = agenda.index.take(time)
@@ -104,7 +109,10 @@ export class KeyedState {
     return { progress: { watermark, latestTimestamp, nextPageId }, capture: this.backend.capture(barrier, output) }
   }
 
-  private rowLoader(changed: readonly StateDescription[], renameColumn = (stored: string) => stored): (rows: StoredRows, part: KeyedSnapshot) => number {
+  private rowLoader(
+    changed: readonly StateDescription[],
+    renameColumn = (stored: string) => stored,
+  ): (rows: StoredRows, part: KeyedSnapshot) => number {
     const { store } = this
     const { table } = store
     let names: readonly string[] | undefined

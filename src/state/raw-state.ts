@@ -37,6 +37,7 @@ export class RawCell<T> {
     this.store = context.store
     this.cell = new ValueCell(context)
     const { encode } = this.cell.column
+    this.cell.column.parks = false
     this.cell.column.encode = (out, stored) =>
       encode(out, stored instanceof Loaded ? saveRaw(format, context.name, stored.value) : stored)
   }

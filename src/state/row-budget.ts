@@ -5,6 +5,7 @@ import type { KeyedTable } from './table.js'
 const SLOT_BYTES = 56
 /** The garbage collector needs room beside the live objects. */
 const HEAP_SLACK = 2
+const BOX_BYTES = 16
 const SAMPLED_ROWS = 16
 const SAMPLED_ELEMENTS = 8
 const BATCHES_PER_SAMPLE = 8
@@ -47,7 +48,11 @@ export class RowBudget {
     const sample = this.sample()
     if (sample === undefined) return
     this.boxedBytes = sample + 0.9 * ((this.boxedBytes ?? sample) - sample)
-    const columnBytes = table.columns.reduce((sum, column) => sum + Math.max(8, column.packedBytesPerSlot), 0)
+    const columnBytes = table.columns.reduce(
+      (sum, { packedBytesPerSlot, boxed }) =>
+        sum + packedBytesPerSlot + (boxed ? BOX_BYTES + boxed.parkedBytes / table.rowCount : 0),
+      0,
+    )
     const fitting = this.budgetBytes / (SLOT_BYTES + columnBytes + HEAP_SLACK * this.boxedBytes)
     const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics()
     this.maxRows = Math.floor(Math.max(MIN_ROWS, used > 0.8 * limit ? Math.min(fitting, table.rowCount / 2) : fitting))
@@ -64,7 +69,7 @@ export class RowBudget {
       if (keys[slot] === undefined) continue
       rows++
       bytes += heapBytes(keys[slot])
-      for (const column of columns) if (!column.isPacked(slot)) bytes += heapBytes(column.read(slot))
+      for (const column of columns) bytes += heapBytes(column.boxed?.objectAt(slot))
     }
     return rows > 0 ? bytes / rows : undefined
   }

@@ -1,5 +1,6 @@
 import { decodeValue } from '../codec/decode.js'
 import type { ByteReader } from '../codec/reader.js'
+import { ShapeTable } from '../codec/shapes.js'
 import type { ByteWriter } from '../codec/writer.js'
 import { outsideHandler, StreamError } from '../core/errors.js'
 import { type FlatKey, hashKey, isInt32 } from '../core/key.js'
@@ -35,6 +36,10 @@ export class KeyedTable {
   readonly columns: Column[] = []
   /** By slot; `undefined` for a free one. */
   readonly keys: (FlatKey | undefined)[] = []
+  /** Of all the rows that it encodes. */
+  readonly shapes = new ShapeTable()
+  /** Boxed values are parked between batches once the table has had more rows than this. */
+  parkAbove = Infinity
   capacity = 64
   /** By slot: 0, `dirtyMark`, or the other mark for a row that the snapshot under way has yet to take. */
   marks = new Uint8Array(this.capacity)
@@ -56,7 +61,7 @@ export class KeyedTable {
   }
 
   addColumn<T>(name: string): Column<T> {
-    const column = new Column<T>(name, this.capacity)
+    const column = new Column<T>(name, this.capacity, this.shapes)
     this.columns.push(column)
     return column
   }
@@ -128,12 +133,15 @@ export class KeyedTable {
     return true
   }
 
-  /** Frees the rows that were looked up and never written, or cleared. Call it only between batches. */
+  /** Frees the rows that were looked up and never written, or cleared, and parks values. Call it only between batches. */
   tidy(): void {
-    if (this.maybeEmpty.length === 0) return
     for (const slot of this.maybeEmpty) this.freeIfEmpty(slot)
     this.maybeEmpty.length = 0
+    if (this.keys.length <= this.parkAbove) return
+    for (const column of this.columns) if (column.parks) column.boxed?.park(column.encode, this.isDirty)
   }
+
+  private readonly isDirty = (slot: number): boolean => this.marks[slot] === this.dirtyMark
 
   freeIfEmpty(slot: number): void {
     if (this.keys[slot] !== undefined && this.isEmpty(slot) && this.backing.mayForget(slot)) this.free(slot)
@@ -150,6 +158,14 @@ export class KeyedTable {
     this.freeSlots.push(slot)
   }
 
+  /** The slots, in the order of the upper bits of their hashes. */
+  inHashOrder(slots: readonly number[]): number[] {
+    const indexBits = 32 - Math.clz32(slots.length)
+    const order = new Uint32Array(slots.length)
+    for (let i = 0; i < slots.length; i++) order[i] = ((this.hashes[slots[i]] >>> indexBits) << indexBits) | i
+    return Array.from(order.sort(), (entry) => slots[entry & (2 ** indexBits - 1)])
+  }
+
   /** Starts a new generation of changes. Every row of the one before must have been taken, which resets its mark. */
   cutChanges(): Changes {
     const changes = { mark: this.dirtyMark, count: this.dirtyCount, slots: this.dirtySlots }
@@ -159,14 +175,15 @@ export class KeyedTable {
     return changes
   }
 
+  /** `out` must have the table's `shapes`. */
   writeRow(slot: number, out: ByteWriter, layout = this.columns): void {
-    for (const column of layout) column.encode(out, column.read(slot))
+    for (const column of layout) column.encodeTo(out, slot)
   }
 
   /** `layout` gives the column of each stored value, or none for a value to drop. A row that ends early lacks the rest. */
-  readRow(slot: number, input: ByteReader, layout: readonly (Column | undefined)[], end = Infinity): void {
+  readRow(slot: number, input: ByteReader, layout: readonly (Column | undefined)[]): void {
     for (const column of layout) {
-      if (input.at >= end) return
+      if (input.at >= input.end) return
       const value = decodeValue(input)
       column?.write(slot, value)
     }

@@ -1,3 +1,4 @@
+import { allowCodecsAgain } from '../codec/classes.js'
 import { messageOf, StreamError } from '../core/errors.js'
 import { lookForPeersBeside } from '../core/optional-peer.js'
 import { mapStackTraces, withOriginalPlaces } from './stack-traces.js'
@@ -54,6 +55,7 @@ function loadFailure(error: unknown, { path, name }: CompiledJob): StreamError {
 export async function importJobModule(compiled: CompiledJob): Promise<unknown> {
   mapStackTraces(compiled)
   lookForPeersBeside(compiled.path)
+  allowCodecsAgain()
   loading.add(compiled)
   try {
     const { default: exported } = await import(compiled.url)

@@ -180,8 +180,8 @@ export class KeyedTask extends InputTask {
         !this.mayEmit()
       )
         continue
-      if (this.paced(this.timerPacer, (limit) => this.state.wakeRows(domain, this.dueUpTo(domain), limit)) >= 0)
-        fired = true
+      this.paced(this.timerPacer, (limit) => this.state.wakeRows(domain, this.dueUpTo(domain), limit))
+      fired = true
       this.advanceWatermark(this.store.watermark)
     }
     return fired

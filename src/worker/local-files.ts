@@ -7,8 +7,8 @@ import { basename, dirname, isAbsolute, join } from 'node:path'
 import { codeOf } from '../core/errors.js'
 import type { Settings } from '../core/settings.js'
 import type { RunIdentity } from '../core/sink.js'
-import { filesOf } from '../snapshot/files.js'
-import type { CheckpointMetadata } from '../snapshot/model.js'
+import { filesOfSubtasks } from '../snapshot/files.js'
+import type { OperatorSnapshot } from '../snapshot/model.js'
 import { loadRocksDb } from '../snapshot/rocksdb/database.js'
 import { orOutage } from '../storage/file.js'
 
@@ -53,9 +53,9 @@ export class LocalFiles {
   }
 
   /** Removes what earlier attempts and runs left, but for the copies of the files that are about to be restored. */
-  async prepare(restored: CheckpointMetadata | undefined): Promise<void> {
+  async prepare(restored: readonly OperatorSnapshot[] = []): Promise<void> {
     const { runFolder, run } = this
-    const restoresRocksDb = restored?.operators.some(({ subtasks }) => subtasks[0]?.keyed?.rocksdb)
+    const restoresRocksDb = restored.some(({ subtasks }) => subtasks[0]?.keyed?.rocksdb)
     const usesRocksDb = this.backend === 'rocksdb' || restoresRocksDb
     if (usesRocksDb) await loadRocksDb()
     if (usesRocksDb || this.copiesFolder) {
@@ -74,7 +74,9 @@ export class LocalFiles {
       const [, epoch, attempt] = /^attempt-(\d+)-(\d+)$/.exec(name)?.map(Number) ?? []
       if (epoch < run.epoch || (epoch === run.epoch && attempt < run.attempt)) await remove(join(runFolder, name))
     }
-    const needed = new Set((restored ? filesOf(restored) : []).map(({ path }) => basename(path)))
+    const needed = new Set(
+      filesOfSubtasks(restored.flatMap(({ subtasks }) => subtasks)).map(({ path }) => basename(path)),
+    )
     for (const name of await entriesOf(join(runFolder, COPIES))) {
       if (!needed.has(name)) await remove(join(runFolder, COPIES, name))
     }

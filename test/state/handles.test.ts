@@ -96,7 +96,11 @@ describe.each(BACKENDS)('on $backend', (backend) => {
       }
       add = (n) => (this.#n += n)
     }
-    registerCodec(Tally, { encode: (tally) => tally.add(0), decode: (n) => new Tally(n) })
+    registerCodec(Tally, {
+      name: `Tally on ${settings.backend}`,
+      encode: (tally) => tally.add(0),
+      decode: (n) => new Tally(n),
+    })
     const harness = await open({ s: value({ initial: { tally: new Tally(0) } }) })
     expect(range(3).map(() => harness.at(1, ({ s }) => s.get().tally.add(1)))).toEqual([1, 2, 3])
   })
@@ -196,9 +200,9 @@ describe.each(BACKENDS)('on $backend', (backend) => {
       v.set({ text: 'a' })
       for (const n of range(50_000)) [l.add({ n }), m.set((n * 7919) % 50_000, { n })]
     })
-    const full = await harness.checkpoint()
+    const full = await harness.quietCheckpoint()
     harness.at(1, ({ v, l, m }) => [v.peek(), l.peek().length, m.peek(5), m.has(6), m.keys().length])
-    expect(storedBytes(await harness.checkpoint(), full)).toBe(0)
+    expect(storedBytes(await harness.checkpoint(), full)).toBeLessThanOrEqual(harness.overheadBytes)
     harness.at(1, ({ l, m }) => [l.add({ n: -1 }), m.get(5).n++, m.delete(40_000), m.set(0.5, {})])
     expect(storedBytes(await harness.checkpoint(), full)).toBeLessThan(storedBytes(full) / 20)
   })

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { setTimeout } from 'node:timers/promises'
 import { onTestFinished } from 'vitest'
 import { systemClock } from '../../src/core/clock.js'
 import { Frame } from '../../src/core/frame.js'
@@ -137,6 +138,23 @@ export class KeyedHarness {
     return saved
   }
 
+  /** What a checkpoint writes when nothing has changed: RocksDB's manifest. */
+  get overheadBytes() {
+    return this.settings.backend === 'rocksdb' ? 4096 : 0
+  }
+
+  /** A checkpoint taken once RocksDB has no compaction left to do. */
+  async quietCheckpoint() {
+    await this.checkpoint()
+    const busy = ({ state: { backend } }) =>
+      backend.compacting ||
+      ['compaction-pending', 'num-running-compactions'].some((name) =>
+        backend.database?.db.getDBIntProperty(`rocksdb.${name}`),
+      )
+    while (this.subtasks.some(busy)) await setTimeout(10)
+    return this.checkpoint()
+  }
+
   /** A new attempt from that checkpoint, perhaps of changed code. This one can go on beside it. */
   restore(saved, { parallelism = saved.subtasks.length, build = undefined } = {}) {
     const next = new KeyedHarness(this.settings, build ? definitionOf(build) : this.definition)
@@ -171,7 +189,7 @@ export class KeyedHarness {
       const agenda = subtask.store.agendas[domain]
       if (!agenda) continue
       this.turn(subtask, () => {
-        while (agenda.earliest <= upTo && subtask.state.wakeRows(domain, upTo, 100) >= 0);
+        while (agenda.earliest <= upTo) subtask.state.wakeRows(domain, upTo, 100)
       })
     }
   }

@@ -11,8 +11,8 @@ import { type FlatKey, hashKey } from '../../core/key.js'
 import { filesOfSubtasks } from '../../snapshot/files.js'
 import type { KeyedSnapshot, SubtaskSnapshot } from '../../snapshot/model.js'
 import type { SnapshotReader } from '../../snapshot/reader.js'
-import { beginRow, endRow, type StoredRows } from '../../snapshot/segment.js'
 import { ownerOf } from '../../snapshot/row-key.js'
+import { beginRow, endRow, type StoredRows } from '../../snapshot/segment.js'
 import { orOutage } from '../../storage/file.js'
 
 const SHARE_BYTES = 4 * 2 ** 20

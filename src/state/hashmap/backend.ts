@@ -15,6 +15,7 @@ import type { KeyedTable } from '../table.js'
 import { type Layer, planSnapshot, type Segment } from './layers.js'
 import { recycle, SEGMENT_BYTES, segmentWriter } from './segment-buffers.js'
 
+const RESTORE_BATCH_ROWS = 1024
 const MIN_ROW_BYTES = 16
 const SLICE_BYTES = 2 ** 19
 
@@ -52,9 +53,7 @@ export class HashmapBackend implements Backend {
 
   afterBatch(): void {}
 
-  recall(): boolean {
-    return false
-  }
+  recall(): void {}
 
   beforeChange(slot: number): void {
     this.sweep?.secure(slot)
@@ -71,7 +70,8 @@ export class HashmapBackend implements Backend {
     for (const part of restore.parts) {
       for await (const rows of restore.reader.rows(part, range)) {
         const version = ++this.latestVersion
-        for (let rowStart = 0; rows.next(); ) {
+        for (let rowStart = 0, count = 1; rows.next(); count++) {
+          if (count % RESTORE_BATCH_ROWS === 0) table.tidy()
           const rowEnd = rows.input.at + rows.sizeBytes
           const slot = restore.load(rows, part)
           if (slot >= 0) this.account(slot, version, table.isEmpty(slot) ? 0 : rowEnd - rowStart)
@@ -86,7 +86,10 @@ export class HashmapBackend implements Backend {
     if (restore.reusableId !== undefined && !first.rocksdb && sameRange(first.range, range)) {
       this.bases.remember({ checkpointId: restore.reusableId, baseId: 0 }, layers)
     }
-    for (let slot = 0; slot < table.keys.length; slot++) this.store.scheduleRow(slot)
+    for (let slot = 0; slot < table.keys.length; slot++) {
+      if (slot % RESTORE_BATCH_ROWS === 0) table.tidy()
+      this.store.scheduleRow(slot)
+    }
   }
 
   capture(barrier: Barrier, output: SnapshotOutput): Capture {
@@ -140,7 +143,7 @@ export class HashmapBackend implements Backend {
       }
       if (!out) {
         this.latestVersion++
-        out = segmentWriter(segments.length > 0 ? SEGMENT_BYTES : changes.count * MIN_ROW_BYTES)
+        out = segmentWriter(table.shapes, segments.length > 0 ? SEGMENT_BYTES : changes.count * MIN_ROW_BYTES)
       }
       const rowStart = out.at
       const valuesStart = beginRow(out, table.keys[slot] as FlatKey)

@@ -1,3 +1,4 @@
+import type { ShapeTable } from '../../codec/shapes.js'
 import { ByteWriter } from '../../codec/writer.js'
 
 export const SEGMENT_BYTES = 8 * 2 ** 20
@@ -7,9 +8,9 @@ const MAX_SPARE_BUFFERS = 3
 /** Per thread. V8 answers a stream of new large buffers with one full garbage collection after another. */
 const spare: Buffer[] = []
 
-export function segmentWriter(expectedBytes: number): ByteWriter {
+export function segmentWriter(shapes: ShapeTable, expectedBytes: number): ByteWriter {
   const large = expectedBytes > SEGMENT_BYTES / 8
-  return new ByteWriter(undefined, (large && spare.pop()) || Buffer.allocUnsafeSlow(large ? FULL_BUFFER_BYTES : 4096))
+  return new ByteWriter(shapes, (large && spare.pop()) || Buffer.allocUnsafeSlow(large ? FULL_BUFFER_BYTES : 4096))
 }
 
 /** Call once the segment has been stored. */

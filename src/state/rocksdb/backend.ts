@@ -14,17 +14,20 @@ import type { Backend, BackendHost, Capture, KeyedRestore, SnapshotOutput } from
 import { RowBudget } from '../row-budget.js'
 import { RowSweep } from '../row-sweep.js'
 import type { KeyedStore, TimeDomain } from '../store.js'
-import type { KeyedTable } from '../table.js'
+import type { Changes, KeyedTable } from '../table.js'
 import { LateCheck, partToAdopt, purge } from './adoption.js'
 import { RowExchange } from './row-exchange.js'
 import { Uploads } from './uploads.js'
 
 /** Of an operator's memory. There are two write buffers. The rest is for RocksDB's indexes and filters. */
 const SHARES = { table: 0.5, writeBuffer: 0.15, blockCache: 0.08 }
-const WRITE_BUFFER_BYTES = { least: 2 ** 16, most: 2 ** 27 }
+const WRITE_BUFFER_BYTES = { least: 2 ** 20, most: 2 ** 27 }
 /** While a snapshot keeps changed rows from being written, the table may outgrow its budget by this much. */
 const OVERDRAFT = 1.25
 const SLICE = { rows: 2048, bytes: 2 ** 20 }
+/** RocksDB takes writes much faster in key order, so rows leave many at a time. */
+const EVICTION_ROWS = 8192
+const MAX_SORTED_ROWS = 2 ** 18
 const PURGE_EVERY_MS = 20
 /** The database is compacted once deletions have made this share of it garbage. */
 const GARBAGE = { share: 0.25, leastBytes: 2 ** 15 }
@@ -100,15 +103,15 @@ export class RocksDbBackend implements Backend {
     return !this.rows.isStored(slot) && this.sweep?.lacks(slot) !== true
   }
 
-  recall(domain: TimeDomain, time: number): boolean {
-    if (!this.frozen) this.rows.recall(domain, time)
-    return !this.frozen
+  recall(domain: TimeDomain, time: number): void {
+    this.rows.recall(domain, time)
+    if (!this.frozen) this.rows.dropRecalled()
   }
 
   afterBatch(): void {
     this.budget.update()
     const { maxRows } = this.budget
-    if (!this.frozen && this.table.rowCount > maxRows) this.evictDownTo(maxRows - Math.min(SLICE.rows, maxRows >> 3))
+    if (!this.frozen && this.table.rowCount > maxRows) this.evictDownTo(maxRows - Math.min(EVICTION_ROWS, maxRows >> 3))
   }
 
   capture(barrier: Barrier, output: SnapshotOutput): Capture {
@@ -122,7 +125,7 @@ export class RocksDbBackend implements Backend {
       return ++slice.rows < SLICE.rows && slice.bytes < SLICE.bytes
     }
     const snapshot = deferred<KeyedSnapshot>()
-    this.sweep = new RowSweep(table, table.cutChanges(), { take })
+    this.sweep = new RowSweep(table, this.changesInOrder(), { take })
     this.frozen = true
     let handedOver = false
     const capture = {
@@ -194,6 +197,17 @@ export class RocksDbBackend implements Backend {
     }
   }
 
+  private changesInOrder(): Changes {
+    const { table } = this
+    const changes = table.cutChanges()
+    if (changes.count > MAX_SORTED_ROWS) return changes
+    const marked: number[] = []
+    const { marks } = table
+    if (!changes.slots)
+      for (let slot = 0; slot < marks.length; slot++) if (marks[slot] === changes.mark) marked.push(slot)
+    return { ...changes, slots: table.inHashOrder(changes.slots ?? marked) }
+  }
+
   private tidyAndEvict(): void {
     this.table.tidy()
     this.afterBatch()
@@ -202,12 +216,13 @@ export class RocksDbBackend implements Backend {
   /** In the order in which the slots were filled, which needs no record of their use. */
   private evictDownTo(rowCount: number): void {
     const { table, rows } = this
-    while (table.rowCount > rowCount) {
+    const leaving: number[] = []
+    while (table.rowCount - leaving.length > rowCount) {
       this.hand = (this.hand + 1) % table.keys.length
-      if (table.keys[this.hand] === undefined) continue
-      if (table.marks[this.hand] !== 0) rows.write(this.hand)
-      table.free(this.hand)
+      if (table.keys[this.hand] !== undefined) leaving.push(this.hand)
     }
+    for (const slot of table.inHashOrder(leaving.filter((slot) => table.marks[slot] !== 0))) rows.write(slot)
+    for (const slot of leaving) table.free(slot)
     rows.flush()
     this.compactIfWasteful()
   }
@@ -226,6 +241,7 @@ export class RocksDbBackend implements Backend {
         this.frozen = false
         this.host.wake()
       }
+      this.rows.dropRecalled()
       const { fileNames, refs } = await this.uploads.store(folder, barrier, output)
       Promise.all([refs, this.checked]).then(
         ([segments]) => snapshot.resolve({ range: this.range, segments, rocksdb: { ...layout, fileNames } }),

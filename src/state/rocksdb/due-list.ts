@@ -30,6 +30,7 @@ export class DueList {
   /** No pair is due before this. */
   earliest = Infinity
   private readonly prefix: number
+  private readonly taken = new Set<string>()
   private readonly open = new Map<number, OpenChunk>()
 
   /** `nextChunkId` never gives the same number twice for one database. */
@@ -62,9 +63,11 @@ export class DueList {
     this.open.clear()
   }
 
-  /** Removes some of the pairs that are due by `time` or soon after, and gives their keys. */
+  /** Gives the keys of some of the pairs that are due by `time` or soon after. They stay stored until `dropTaken`. */
   take(time: number): FlatKey[] {
-    const chunks = this.chunksFrom(this.earliest, CHUNKS_PER_RECALL + 1)
+    const chunks = this.chunksFrom(this.earliest, this.taken.size + CHUNKS_PER_RECALL + 1).filter(
+      ({ key }) => !this.taken.has(nameOf(key as Buffer)),
+    )
     const keys: FlatKey[] = []
     this.earliest = Infinity
     for (const [index, { key, value }] of chunks.entries()) {
@@ -73,7 +76,7 @@ export class DueList {
         this.earliest = Math.min(this.earliest, chunkTime)
         break
       }
-      this.database.remove(key)
+      this.taken.add(nameOf(key as Buffer))
       for (const input = new ByteReader(value, NO_SHAPES); input.at < value.length; ) {
         const due = input.float64()
         const rowKey = decodeValue(input) as FlatKey
@@ -83,6 +86,11 @@ export class DueList {
     }
     this.flush()
     return keys
+  }
+
+  dropTaken(): void {
+    for (const name of this.taken) this.database.remove(Buffer.from(name, 'latin1'))
+    this.taken.clear()
   }
 
   /** Starting at the earliest time passes over the deletions before it. */
@@ -108,6 +116,10 @@ export class DueList {
 function flipForOrder(key: Buffer, negative: boolean): void {
   if (negative) for (let at = 1; at < 9; at++) key[at] ^= 0xff
   else key[1] ^= 0x80
+}
+
+function nameOf(key: Buffer): string {
+  return key.toString('latin1')
 }
 
 function timeOf(key: Buffer): number {

@@ -1,5 +1,4 @@
 import { ByteReader } from '../../codec/reader.js'
-import { ShapeTable } from '../../codec/shapes.js'
 import { ByteWriter } from '../../codec/writer.js'
 import type { FlatKey } from '../../core/key.js'
 import type { DatabaseLayout, HashRange } from '../../snapshot/model.js'
@@ -45,7 +44,8 @@ export class RowExchange {
     const names = new Set([...(stored?.columns ?? []), ...table.columns.map(({ name }) => name)])
     this.table = table
     this.columns = [...names].map((name) => table.columns.find((column) => column.name === name) as Column)
-    this.out = new ByteWriter(new ShapeTable(stored?.shapes))
+    table.shapes.extend(stored?.shapes ?? [])
+    this.out = new ByteWriter(table.shapes)
     this.nextChunkId = stored?.nextChunkId ?? 1
     for (const domain of ['event', 'processing'] as const) {
       const agenda = store.agendas[domain]
@@ -95,8 +95,8 @@ export class RowExchange {
       if (value === undefined) continue
       // The values of one multi-get share their memory, and so can share a reader.
       if (input?.buffer.buffer !== value.buffer) input = new ByteReader(new Uint8Array(value.buffer), this.out.shapes)
-      input.at = value.byteOffset
-      table.readRow(slots[i], input, this.columns, value.byteOffset + value.length)
+      input.seek(value.byteOffset, value.byteOffset + value.length)
+      table.readRow(slots[i], input, this.columns)
       this.sizes[slots[i]] = value.length
     }
     if (this.listings.length === 0) return
@@ -145,6 +145,11 @@ export class RowExchange {
     const { from, to } = this.range
     const keys = listing.list.take(time).filter((key) => routeOf(key) >= from && routeOf(key) < to)
     this.unlist(this.table.slotsOf(keys), [listing])
+  }
+
+  /** Not while a snapshot is under way, whose rows may still need what has been recalled since its barrier. */
+  dropRecalled(): void {
+    for (const { list } of this.listings) list.dropTaken()
   }
 
   /** Lists rows that were stored without being listed. */
