@@ -183,6 +183,15 @@ test.each([
   expect(Object.fromEntries(rows.map((row) => [row.shop + row.day, row]))).toEqual(expected)
 })
 
+test('large batches of upserts may have new keys, known ones, or both', async () => {
+  await sql('CREATE TABLE bulk (id int PRIMARY KEY, n int, filler text)')
+  const filler = '-'.repeat(100)
+  const records = range(40_000).map((n) => ({ id: n >= 7000 && n < 12_000 ? n - 7000 : n, n, filler }))
+  await write(records, { table: 'bulk', key: 'id', batchSize: '300kb' })
+  const expected = Array.from(new Map(records.map(({ id, n }) => [id, n])), ([id, n]) => ({ id, n }))
+  expect(await sql('SELECT id, n FROM bulk ORDER BY id')).toEqual(expected)
+})
+
 test('a user with few rights writes through row-level security, a view and partitions', async () => {
   await sql(`
     CREATE SCHEMA tight; CREATE USER modest PASSWORD 'modest-secret'; GRANT USAGE ON SCHEMA tight TO modest;

@@ -7,6 +7,9 @@ import type { Target } from './encoder.js'
 import { quoted, ServerError, type Session } from './session.js'
 
 const MAX_SHOWN_CHARACTERS = 500
+/** Below this, trying `COPY` before an upsert would save too little for the error that it may leave in the server's log. */
+const MIN_COPY_FIRST_BYTES = 256 * 1024
+const DEADLOCK = '40P01'
 const ORDER_COLUMN = 'weirflow_order'
 
 /**
@@ -27,6 +30,8 @@ export class Sender {
   /** The temporary table through which rows go where `COPY` cannot take them directly. */
   private readonly stage: { readonly name: string; readonly create: string } | undefined
   private stageIsEmpty = true
+  /** How many large batches are upserted before `COPY` is tried again, and how many after its next failure. */
+  private readonly copyPause = { left: 0, next: 4 }
 
   constructor(
     private readonly session: Session,
@@ -53,25 +58,60 @@ export class Sender {
       const rows = runs.filter(({ columns }) => columns !== REFUSED)
       const [refused] = grouped(runs.filter(({ columns }) => columns === REFUSED))
       if (refused) await keepRefused(session, target.table, refused.lines.toString())
-      if (rows.length > 0) await this.storeOrSplit(rows)
+      for (const run of grouped(rows)) this.requireKeyIn(run)
+      const copied = batch.bytes.length >= MIN_COPY_FIRST_BYTES && (await this.copyIfKeysAreNew(rows))
+      if (!copied && rows.length > 0) await this.storeOrSplit(rows)
     }
     await session.rows('COMMIT')
   }
 
-  /** The server seldom says which row it refuses, so halving finds it. */
-  private async storeOrSplit(runs: readonly Run[]): Promise<void> {
+  /** While every key is new, as with most windows' results, `COPY` does an upsert's work at twice the rate or more. */
+  private async copyIfKeysAreNew(runs: readonly Run[]): Promise<boolean> {
+    const { copyPause } = this
+    const { table, key } = this.target
+    if (key.length === 0 || !table.takesCopy || copyPause.left-- > 0) return false
+    const refusal = await this.undoneIf(
+      ({ kind, sqlState }) => kind === 'bad-input' || sqlState === DEADLOCK,
+      async () => {
+        for (const run of grouped(runs)) await this.copy(table.sql, run)
+      },
+    )
+    if (refusal) Object.assign(copyPause, { left: copyPause.next, next: 4 * copyPause.next })
+    return !refusal
+  }
+
+  /** Resolves to the error, if the action failed with one that is expected. The transaction then goes on without it. */
+  private async undoneIf(
+    expected: (error: ServerError) => boolean,
+    action: () => Promise<void>,
+  ): Promise<ServerError | undefined> {
     const { session } = this
     await session.rows('SAVEPOINT rows')
     try {
-      await this.store(runs)
+      await action()
       await session.rows('RELEASE rows')
+      return undefined
     } catch (error) {
-      if (!(error instanceof ServerError) || error.kind !== 'bad-input') throw error
+      if (!(error instanceof ServerError && expected(error))) throw error
       await session.rows('ROLLBACK TO rows; RELEASE rows')
-      const parts = halves(runs)
-      if (parts) for (const part of parts) await this.storeOrSplit(part)
-      else await this.refuse(rowAsJson(runs[0]), error.message)
+      return error
     }
+  }
+
+  private copy(into: string, run: Run): Promise<void> {
+    return this.session.copy(`COPY ${into} (${listOf(namesOf(run))}) FROM STDIN`, run.lines)
+  }
+
+  /** The server seldom says which row it refuses, so halving finds it. */
+  private async storeOrSplit(runs: readonly Run[]): Promise<void> {
+    const refusal = await this.undoneIf(
+      ({ kind }) => kind === 'bad-input',
+      () => this.store(runs),
+    )
+    if (!refusal) return
+    const parts = halves(runs)
+    if (parts) for (const part of parts) await this.storeOrSplit(part)
+    else await this.refuse(rowAsJson(runs[0]), refusal.message)
   }
 
   private refuse(row: string, cause: string): Promise<void> {
@@ -88,14 +128,12 @@ export class Sender {
     const { session, stage } = this
     const { table, key } = this.target
     const groups = grouped(runs)
-    for (const group of groups) this.requireKeyIn(group)
     // Groups go one after another, which would reorder a key's rows if they had different columns.
     for (const group of key.length > 0 && groups.length > 1 ? grouped(mergedByKey(runs, key)) : groups) {
-      const names = namesOf(group)
       if (stage && !this.stageIsEmpty) await session.rows(`TRUNCATE ${stage.name}`)
       this.stageIsEmpty = false
-      await session.copy(`COPY ${stage?.name ?? table.sql} (${listOf(names)}) FROM STDIN`, group.lines)
-      if (stage) await session.rows(this.insertFrom(stage.name, names))
+      await this.copy(stage?.name ?? table.sql, group)
+      if (stage) await session.rows(this.insertFrom(stage.name, namesOf(group)))
     }
   }
 
