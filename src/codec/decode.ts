@@ -78,7 +78,13 @@ function decodeShaped(input: ByteReader, depth: number): unknown {
 function decodeItems(input: ByteReader, depth: number): unknown[] {
   const count = input.uint32()
   if (count > input.buffer.length - input.at) throw malformed('an array runs past the end')
-  // Sized at once, since an array that grows keeps spare room for as long as it is state.
+  // Sized at once, since an array that grows keeps spare room for as long as it is state. V8 remembers for each `new`
+  // what its arrays came to hold, and converting one from numbers to objects is slow, so numbers have their own.
+  if (count > 0 && input.view.getUint8(input.at) === Tag.FLOAT64) {
+    const numbers = new Array<unknown>(count)
+    for (let i = 0; i < count; i++) numbers[i] = decodeValue(input, depth)
+    return numbers
+  }
   const items = new Array<unknown>(count)
   for (let i = 0; i < count; i++) items[i] = decodeValue(input, depth)
   return items

@@ -116,6 +116,20 @@ export class SortedEntries<K extends FlatKey, V> {
     if (stamp !== undefined && leaf.stamps) leaf.stamps[this.at] = Math.max(stamp, leaf.stamps[this.at])
   }
 
+  /** Gives the entry a key that is no lower, and still before the next entry's. For entries without stamps. */
+  raiseKey(key: K): void {
+    const { value } = this
+    const leaf = this.leaf as SortedLeaf<K, V>
+    this.edit()
+    if (!this.directory || this.at + 1 < leaf.keys.length) leaf.keys[this.at] = key
+    else {
+      // The key may belong to the next page.
+      this.remove()
+      this.seek(key)
+      this.insert(key, value)
+    }
+  }
+
   /** After a `seek` that did not find the key. `stamp` is given for all entries, or for none. */
   insert(key: K, value: V, stamp?: number): void {
     const { leaf, at, directory } = this

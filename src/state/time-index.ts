@@ -44,7 +44,7 @@ export class TimeIndex {
     this.place(slot, time)
   }
 
-  /** Says when a row is due that has just been read or woken. */
+  /** Says when a row is due that has just been read or woken, or that is now due later. */
   place(slot: number, time: number): void {
     this.due[slot] = time
     if (time === Infinity) return

@@ -97,7 +97,7 @@ describe.each(BACKENDS)('on $backend', (backend) => {
       add = (n) => (this.#n += n)
     }
     registerCodec(Tally, {
-      name: `Tally on ${settings.backend}`,
+      name: `Tally on ${backend.backend}`,
       encode: (tally) => tally.add(0),
       decode: (n) => new Tally(n),
     })

@@ -145,6 +145,7 @@ export class KeyedHarness {
 
   /** A checkpoint taken once RocksDB has no compaction left to do. */
   async quietCheckpoint() {
+    while (this.subtasks.some(({ state }) => state.backend.purging)) await setTimeout(10)
     await this.checkpoint()
     const busy = ({ state: { backend } }) =>
       backend.compacting ||

@@ -124,30 +124,44 @@ export class TimeWindows implements Alarm {
 
   private addToSession({ gapMs }: SessionWindows, time: number, record: unknown): boolean {
     const { panes, contents } = this
-    const touches = (): boolean => panes.seekFrom(time) && panes.value.start <= time + gapMs
-    const pane: Pane = { start: time, content: undefined, fired: false }
-    let end = time + gapMs
-    // Sessions lie more than a gap apart, so a record joins two at most.
-    const touched: Pane[] = []
-    for (let more = touches(); more; more = panes.next() && panes.value.start <= time + gapMs) {
-      panes.edit()
-      touched.push(panes.value)
-      end = Math.max(end, panes.key)
+    const reach = time + gapMs
+    if (!panes.seekFrom(time) || panes.value.start > reach) {
+      // An open session holds the next step's watermark before its last millisecond. A new one may come too late for that.
+      if (reach - 1 + this.latenessMs <= this.passed) return false
+      panes.seek(reach)
+      this.openPane({ start: time, content: contents.add(undefined, record), fired: false }, reach)
+      return true
     }
-    const [first, second] = touched
-    // An open session holds the next step's watermark before its last millisecond. A new one may come too late for that.
-    if ((first ? end : end - 1) + this.latenessMs <= this.passed) return false
-    pane.content = contents.add(first?.content, record)
-    if (second) pane.content = contents.merge(pane.content, second.content)
-    if (first) pane.start = Math.min(time, first.start)
-    while (touches()) panes.remove()
-    panes.seek(end)
-    this.openPane(pane, end)
+    // Sessions lie more than a gap apart, so a record joins two at most.
+    const { key: firstEnd, value: pane } = panes
+    const second = firstEnd < reach && panes.next() && panes.value.start <= reach ? panes.value : undefined
+    const end = second ? panes.key : Math.max(firstEnd, reach)
+    if (end + this.latenessMs <= this.passed) return false
+    if (second) panes.edit()
+    panes.seek(firstEnd)
+    panes.edit()
+    pane.content = contents.add(pane.content, record)
+    pane.start = Math.min(time, pane.start)
+    pane.fired = false
+    if (second) {
+      pane.content = contents.merge(pane.content, second.content)
+      panes.remove()
+      panes.seek(end)
+      panes.replace(pane)
+    } else panes.raiseKey(end)
+    this.arm(pane, end)
+    // Waking the row at the session's old end would find nothing to do.
+    if (end > firstEnd && this.index.due[this.store.slot] === firstEnd)
+      this.index.place(this.store.slot, this.nextDue())
     return true
   }
 
   private openPane(pane: Pane, end: number): void {
     this.panes.insert(end, pane)
+    this.arm(pane, end)
+  }
+
+  private arm(pane: Pane, end: number): void {
     const due = end - this.leadMs
     if (due <= this.passed) this.fire(pane, end, false)
     this.index.schedule(this.store.slot, pane.fired ? due + this.latenessMs : due)

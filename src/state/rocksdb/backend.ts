@@ -264,6 +264,7 @@ export class RocksDbBackend implements Backend {
     database.compact().then(
       () => {
         this.compacting = false
+        this.compactIfWasteful()
       },
       (error) => this.closed || this.host.fail(error),
     )

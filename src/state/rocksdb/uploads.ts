@@ -1,5 +1,5 @@
 import { readdir, readFile, rm, stat } from 'node:fs/promises'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import type { Barrier } from '../../core/barrier.js'
 import { allSettledOrThrow } from '../../core/parallel.js'
 import type { BlockRef, FileRef } from '../../snapshot/model.js'
@@ -17,6 +17,13 @@ export interface StoredFiles {
 /** The write-ahead log is off, so its file is empty. */
 function isNeeded(fileName: string): boolean {
   return isImmutable(fileName) || fileName === 'CURRENT' || fileName.startsWith('MANIFEST-')
+}
+
+/** The options last as long as the database, and would keep a shared file alive for all that time. */
+async function deservesOwnFile(localFile: string): Promise<boolean> {
+  const name = basename(localFile)
+  if (!isImmutable(name)) return false
+  return name.startsWith('OPTIONS') || (await orOutage('read', localFile, () => stat(localFile))).size >= OWN_FILE_BYTES
 }
 
 /**
@@ -50,10 +57,7 @@ export class Uploads {
         const localFile = join(folder, name)
         const known = isImmutable(name) ? base?.get(name) : undefined
         if (known) files.set(name, known)
-        else if (
-          isImmutable(name) &&
-          (await orOutage('read', localFile, () => stat(localFile))).size >= OWN_FILE_BYTES
-        ) {
+        else if (await deservesOwnFile(localFile)) {
           const upload = output.upload(localFile, this.checksums.get(name))
           upload.then(
             ({ file }) => this.checksums.set(name, file),
