@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterEach, beforeEach, expect, test, vi } from 'vitest'
+import { deferred } from '../../src/core/deferred.js'
 import { count, createJob, generate, run, tumbling, writeAhead } from '../../src/index.js'
 import { Random } from '../support/random.js'
 
@@ -197,4 +198,24 @@ test('a job started from the checkpoint of another takes a copy of its unsent ba
   ledger.before = () => {}
   await run(job(), { jobId: 'heir', parallelism: 3 }).finished
   expectExact(ledger.rows, 200_000)
+}, 60_000)
+
+test('a key that moves to another subtask waits for its older batches, after two rescales too', async () => {
+  const ledger = new Ledger()
+  const sink = () => ledger.sink({ batchSize: 200 })
+  for (const parallelism of [2, 5]) {
+    const before = ledger.encodedBytes
+    const failure = deferred()
+    ledger.before = () => failure.promise
+    const checkpoints = []
+    const onEvent = ({ kind }) => kind === 'checkpointed' && checkpoints.push(ledger.encodedBytes - before)
+    const { finished } = run(counts(sink(), { total: 5000, perSecond: 1000, interval: 10, parallelism }), { onEvent })
+    await vi.waitUntil(() => checkpoints.filter((bytes) => bytes > 1000).length > 1, { timeout: 20_000, interval: 5 })
+    failure.reject(new Error('no connection'))
+    await expect(finished).rejects.toThrow('no connection')
+  }
+  // One writer is slow, so that the others would overtake it.
+  ledger.before = ({ writer }) => sleep(writer.endsWith('.1') && ledger.rows.length < 200 ? 50 : 0)
+  await run(counts(sink(), { total: 5000, interval: 10, parallelism: 3 })).finished
+  expectExact(ledger.rows, 5000)
 }, 60_000)
