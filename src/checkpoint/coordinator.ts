@@ -198,7 +198,8 @@ export class Coordinator {
     if (this.stopped || ++this.failuresInARow <= tolerableFailures) return
     const count = tolerableFailures > 0 ? `, which makes ${this.failuresInARow} in a row` : ''
     const message = `Checkpoint ${checkpoint.barrier.checkpointId} failed${count} (checkpoints.tolerableFailures is ${tolerableFailures}): ${cause.message}`
-    const error = new StreamError('outage', message, { cause })
+    // A store that refuses for good is not waited for.
+    const error = new StreamError(cause.kind === 'invalid-job' ? cause.kind : 'outage', message, { cause })
     this.stop(error)
     this.effects.push({ kind: 'fail', error })
   }

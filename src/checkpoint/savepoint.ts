@@ -4,6 +4,7 @@ import { DATA_FOLDERS, filesOf, readStoredFile } from '../snapshot/files.js'
 import { encodeMetadata } from '../snapshot/metadata.js'
 import type { CheckpointMetadata, FileRef } from '../snapshot/model.js'
 import { joinLocation, localPathOf, openStorage, removeEmptyFolders } from '../storage/open.js'
+import { RemoteStorage } from '../storage/remote/storage.js'
 import type { Storage, StorageOptions } from '../storage/storage.js'
 import { METADATA_FILE } from './layout.js'
 import { inParallel } from './parallel.js'
@@ -12,6 +13,7 @@ import { findSnapshot, snapshotFolder } from './snapshot-location.js'
 const PROBE_FILE = '_probe'
 
 async function copyStoredFile(from: Storage, to: Storage, file: FileRef): Promise<void> {
+  if (from instanceof RemoteStorage && to instanceof RemoteStorage) return to.copyFrom(from, file)
   const localFile = localPathOf(from.locate(file.path))
   if (localFile === undefined) await to.write(file.path, [await readStoredFile(from, file)])
   else await to.upload(localFile, file.path)

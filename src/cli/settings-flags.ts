@@ -1,6 +1,7 @@
 import { CATALOG } from '../config/catalog.js'
 import { type FlinkKeys, mergeFlinkKeys } from '../config/read-flink-keys.js'
 import { StreamError } from '../core/errors.js'
+import { isSecretName, REDACTED } from '../core/secrets.js'
 
 export interface SettingsFlags {
   readonly parallelism?: string
@@ -11,9 +12,10 @@ export interface SettingsFlags {
 function defined(definition: string): FlinkKeys {
   const [, key, value] = /^\s*([^=\s]+)\s*=(.*)$/s.exec(definition) ?? []
   if (key !== undefined) return { [key]: value }
+  const shown = isSecretName(definition) ? definition.replace(/[^\w.-].*/s, ` ${REDACTED}`) : definition
   throw new StreamError(
     'invalid-job',
-    `-D ${definition} is not key=value. Write, for example, -D execution.checkpointing.interval=10s.`,
+    `-D ${shown} is not key=value. Write, for example, -D execution.checkpointing.interval=10s.`,
   )
 }
 

@@ -2,6 +2,7 @@ import { MAX_PARALLELISM } from '../core/limits.js'
 import {
   decimal,
   duration,
+  endpoint,
   flag,
   hostAddress,
   localFolder,
@@ -12,6 +13,7 @@ import {
   positiveDuration,
   size,
   wholeNumber,
+  word,
 } from './values.js'
 
 function setting<Value>(parse: Parser<Value>, ...flinkKeys: string[]) {
@@ -70,6 +72,22 @@ export const CATALOG = {
 
   'rest.port': setting(portRanges, 'rest.bind-port', 'rest.port'),
   'rest.bindAddress': setting(hostAddress, 'rest.bind-address'),
+
+  's3.endpoint': setting(endpoint, 's3.endpoint', 'fs.s3a.endpoint', 'presto.s3.endpoint'),
+  's3.region': setting(word, 's3.endpoint.region', 's3.region', 'fs.s3a.endpoint.region'),
+  's3.pathStyle': setting(
+    flag,
+    's3.path.style.access',
+    's3.path-style-access',
+    'fs.s3a.path.style.access',
+    'presto.s3.path-style-access',
+  ),
+  's3.accessKey': setting(word, 's3.access-key', 's3.access.key', 'fs.s3a.access.key', 'presto.s3.access-key'),
+  's3.secretKey': setting(word, 's3.secret-key', 's3.secret.key', 'fs.s3a.secret.key', 'presto.s3.secret-key'),
+  's3.sessionToken': setting(word, 's3.session.token', 'fs.s3a.session.token'),
+  'hdfs.httpPort': setting(wholeNumber(1, 65_535), 'weirflow.hdfs.http-port'),
+  'hdfs.user': setting(word, 'weirflow.hdfs.user'),
+  'hdfs.delegationToken': setting(word, 'weirflow.hdfs.delegation-token'),
 
   'restart.type': setting(
     oneOf({ 'exponential-delay': [], 'fixed-delay': [], 'failure-rate': [], none: ['off', 'disable'] }),

@@ -1,4 +1,5 @@
 import type { Duration, Size } from '../core/duration.js'
+import type { RemoteAccess } from '../core/settings.js'
 
 export interface CheckpointOptions {
   dir?: string
@@ -29,7 +30,7 @@ export type RestartOptions =
     }
 
 /** Settings as code gives them. */
-export interface JobOptions {
+export interface JobOptions extends RemoteAccess {
   parallelism?: number
   checkpoints?: CheckpointOptions | false
   savepoints?: { dir?: string }

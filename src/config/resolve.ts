@@ -1,17 +1,19 @@
 import { availableParallelism, tmpdir, totalmem } from 'node:os'
 import { isAbsolute, resolve } from 'node:path'
 import { StreamError } from '../core/errors.js'
-import type { CheckpointSettings, RestartSettings, Settings } from '../core/settings.js'
+import type { CheckpointSettings, RemoteAccess, RestartSettings, Settings } from '../core/settings.js'
 import type { Choices } from './catalog.js'
 import type { JobOptions } from './options.js'
 import { type FlinkKeys, readFlinkKeys } from './read-flink-keys.js'
 import { readOptions } from './read-options.js'
+import { remoteAccessOf } from './remote-access.js'
 
 /** `options` holds settings only: any other field is refused as a misspelling. */
 export type SettingsLayer = { readonly options: JobOptions } | { readonly flinkKeys: FlinkKeys }
 
 export interface ResolvedSettings {
   readonly settings: Settings
+  readonly remoteAccess: RemoteAccess
   /** Flink keys that were given and have no effect, each once. */
   readonly ignoredKeys: string[]
 }
@@ -127,5 +129,9 @@ export function resolveSettings(
     restart: restartSettings(restartType, chosen),
     restartChosen: chosen['restart.type'] !== undefined,
   }
-  return { settings, ignoredKeys: [...new Set([...ignored, ...keysOfOtherStrategies(layers, restartType)])] }
+  return {
+    settings,
+    remoteAccess: remoteAccessOf(chosen),
+    ignoredKeys: [...new Set([...ignored, ...keysOfOtherStrategies(layers, restartType)])],
+  }
 }

@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url'
 import { inspect } from 'node:util'
 import { type Duration, type Size, toBytes, toMillis, toPositiveMillis } from '../core/duration.js'
 import { StreamError } from '../core/errors.js'
+import { isRemote, parseRemoteUrl } from '../core/remote-url.js'
 import type { RestSettings } from '../core/settings.js'
 
 /** Checks one value, given by code or as text. `name` is the setting as the user wrote it. */
@@ -121,22 +122,37 @@ export const localFolder: Parser<string> = (given, name) => {
   }
 }
 
-const STORAGE_SCHEMES = new Map([
-  ['memory', 'memory'],
-  ['s3', 's3'],
-  ['s3a', 's3'],
-  ['s3p', 's3'],
-  ['hdfs', 'hdfs'],
-  ['webhdfs', 'webhdfs'],
-])
-
 /** An absolute path, or the URL of a place in another storage. */
 export const location: Parser<string> = (given, name) => {
   const text = String(given)
   const scheme = schemeOf(text)
   if (scheme === undefined || scheme === 'file') return localFolder(given, name)
-  const storage = STORAGE_SCHEMES.get(scheme)
-  if (storage !== undefined) return storage + text.slice(scheme.length)
+  if (scheme === 'memory') return scheme + text.slice(scheme.length)
+  if (isRemote(text)) return parseRemoteUrl(text, name).href
   // Only the scheme is shown: the rest of a URL may hold a password.
-  throw refusal(name, `${scheme}:…`, 'Give a path, or a URL that starts with file:, memory:, s3:, hdfs: or webhdfs:.')
+  throw refusal(
+    name,
+    `${scheme}:…`,
+    'Give a path, or a URL that starts with file:, memory:, s3:, hdfs:, webhdfs: or swebhdfs:.',
+  )
+}
+
+/** Text that an error must not repeat. */
+export const word: Parser<string> = (given, name) => {
+  if (typeof given === 'string' && /^[^\p{Cc}]+$/u.test(given)) return given
+  throw new StreamError(
+    'invalid-job',
+    `${name} is empty, or is not one line of text. Give it a value, or leave it out.`,
+  )
+}
+
+/** As in Flink, an address without a scheme is for HTTPS. */
+export const endpoint: Parser<string> = (given, name) => {
+  const text = word(given, name)
+  const url = text.includes('://') ? text : `https://${text}`
+  if (/^https?:[^@?]+$/.test(url) && URL.canParse(url)) return url
+  throw new StreamError(
+    'invalid-job',
+    `${name} is not a plain address. Write it as https://host:port, with no credentials.`,
+  )
 }

@@ -61,3 +61,16 @@ export interface Settings {
   /** False where `restart` is only the default, which also gives up on an error that keeps coming back. */
   readonly restartChosen: boolean
 }
+
+/** How to reach S3 and HDFS. It holds secrets, and so is no part of `Settings`, which is shown to users. */
+export interface RemoteAccess {
+  readonly s3?: {
+    readonly endpoint?: string
+    readonly region?: string
+    readonly pathStyle?: boolean
+    readonly accessKey?: string
+    readonly secretKey?: string
+    readonly sessionToken?: string
+  }
+  readonly hdfs?: { readonly httpPort?: number; readonly user?: string; readonly delegationToken?: string }
+}

@@ -23,7 +23,7 @@ export interface Revisions {
 export interface SinkPreparation<State> {
   readonly sinkId: string
   readonly run: RunIdentity
-  /** A folder that belongs to the job and outlives it. */
+  /** A folder that belongs to the job and outlives it: a path, or a URL if its checkpoints are on S3 or HDFS. */
   readonly jobDirectory: string
   /** What every subtask's `snapshot` gave for the restored checkpoint. Empty on a first start. */
   readonly restored: readonly State[]

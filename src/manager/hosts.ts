@@ -1,10 +1,12 @@
 /** Where a job's workers run. */
+
 import { totalmem } from 'node:os'
 import { MessageChannel, type MessagePort, Worker as Thread } from 'node:worker_threads'
 import type { Plan } from '../api/plan.js'
 import type { Clock } from '../core/clock.js'
 import { codeOf, messageOf, StreamError } from '../core/errors.js'
 import { MemoryStorage } from '../storage/memory.js'
+import { remoteAccess } from '../storage/remote/stores.js'
 import type { Storage } from '../storage/storage.js'
 import { carryingErrors, type DataMessage, type ToManager, type ToWorker } from '../transport/messages.js'
 import { localPorts, mesh, type Port, threadPort } from '../transport/port.js'
@@ -84,6 +86,7 @@ export class ThreadHost implements WorkerHost {
         peers,
         location: storage.locate(''),
         hardLinks: this.hardLinks,
+        remoteAccess: remoteAccess(),
         storagePort,
       }
       this.threads[worker] ??= this.spawn(worker)

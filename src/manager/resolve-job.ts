@@ -4,7 +4,7 @@ import { resolveSettings } from '../config/resolve.js'
 import { systemClock } from '../core/clock.js'
 import { describeValue } from '../core/describe.js'
 import { StreamError } from '../core/errors.js'
-import type { Settings } from '../core/settings.js'
+import type { RemoteAccess, Settings } from '../core/settings.js'
 import { joinLocation, openStorage } from '../storage/open.js'
 import { type CompiledJob, importJobModule } from '../worker/import-job.js'
 import type { JobEvent, RunOptions } from './handle.js'
@@ -39,7 +39,10 @@ function locationOf({ checkpoints }: Settings, jobId: string): string {
 }
 
 /** Loads a job and settles its settings. Nothing is started or written. */
-export async function resolveJob(job: JobSource, options: RunOptions): Promise<RunSetup & { compiled?: CompiledJob }> {
+export async function resolveJob(
+  job: JobSource,
+  options: RunOptions,
+): Promise<RunSetup & { compiled?: CompiledJob; remoteAccess: RemoteAccess }> {
   const { jobId: givenId, fresh = false, config = {}, onEvent, ...rest } = options
   const { fromSnapshot, allowNonRestoredState, allowRewind, rename, ...overrides } = rest
   const emit = (event: JobEvent): void => onEvent?.(event)
@@ -47,7 +50,7 @@ export async function resolveJob(job: JobSource, options: RunOptions): Promise<R
   // More subtasks on one thread would add work and no speed.
   const defaults = compiled ? {} : { parallelism: 1 }
   const layers = [{ options: plan.options }, { flinkKeys: config }, { options: overrides }]
-  const { settings, ignoredKeys } = resolveSettings(layers, defaults)
+  const { settings, remoteAccess, ignoredKeys } = resolveSettings(layers, defaults)
   if (ignoredKeys.length > 0)
     emit({
       kind: 'notice',
@@ -55,7 +58,7 @@ export async function resolveJob(job: JobSource, options: RunOptions): Promise<R
     })
   const jobId = checkedJobId(givenId ?? plan.name)
   return {
-    ...{ plan, compiled, settings, jobId, fresh, emit },
+    ...{ plan, compiled, settings, remoteAccess, jobId, fresh, emit },
     ...{ fromSnapshot, allowNonRestoredState, allowRewind, rename },
     codeHash: compiled?.codeHash,
     clock: systemClock,

@@ -1,4 +1,5 @@
 import { checkOptions } from '../core/options.js'
+import { holdRemoteAccess } from '../storage/remote/stores.js'
 import { refuseRunFromJobModule } from '../worker/import-job.js'
 import type { JobHandle, JobStatus, RunOptions } from './handle.js'
 import { callingThreadHost, ThreadHost, type WorkerHost } from './hosts.js'
@@ -17,13 +18,17 @@ const BEFORE_START: JobStatus = {
   checkpoints: { counts: { completed: 0, failed: 0, inProgress: 0 }, history: [] },
 }
 
-async function prepare(job: JobSource, options: RunOptions): Promise<{ manager: JobManager; host: WorkerHost }> {
-  const { compiled, ...setup } = await resolveJob(job, options)
+async function prepare(
+  job: JobSource,
+  options: RunOptions,
+): Promise<{ manager: JobManager; host: WorkerHost; release(): void }> {
+  const { compiled, remoteAccess, ...setup } = await resolveJob(job, options)
+  const release = holdRemoteAccess(remoteAccess)
   const { plan, settings, clock } = setup
   const host = compiled
     ? new ThreadHost(compiled, settings.parallelism, settings.checkpoints.hardLinks)
     : callingThreadHost(plan, settings.parallelism, clock)
-  return { host, manager: new JobManager({ ...setup, host }) }
+  return { host, release, manager: new JobManager({ ...setup, host }) }
 }
 
 /**
@@ -41,7 +46,7 @@ export function run(job: JobSource, options: RunOptions = {}): JobHandle {
       try {
         return await manager.execute()
       } finally {
-        await ready.host.shutDown()
+        await ready.host.shutDown().finally(ready.release)
       }
     },
     (error) => {

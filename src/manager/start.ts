@@ -1,4 +1,5 @@
 /** Decides what a job starts from. It only reads. */
+
 import { randomBytes } from 'node:crypto'
 import { isAbsolute, resolve } from 'node:path'
 import type { Plan } from '../api/plan.js'
@@ -6,6 +7,7 @@ import { checkpointFolder, comparePositions, receiptPath } from '../checkpoint/l
 import type { History } from '../checkpoint/listing.js'
 import { findSnapshot, noSnapshotAt, type Snapshot, spellingsOf } from '../checkpoint/snapshot-location.js'
 import { StreamError } from '../core/errors.js'
+import { isRemote } from '../core/remote-url.js'
 import type { CheckpointMetadata, RunDescription, RunOrigin } from '../snapshot/model.js'
 import type { Storage } from '../storage/storage.js'
 import type { RestoreOptions } from './handle.js'
@@ -27,10 +29,10 @@ export interface Start {
   readonly resumes: boolean
 }
 
-/** The local folder that belongs to the job and outlives it. */
+/** The folder that belongs to the job and outlives it. */
 export function jobDirectoryOf({ storage, jobId }: Pick<StartRequest, 'storage' | 'jobId'>): string {
   const root = storage.locate('')
-  return isAbsolute(root) ? root : resolve('.weirflow', jobId)
+  return isAbsolute(root) || isRemote(root) ? root : resolve('.weirflow', jobId)
 }
 
 export function isOrigin(origin: RunOrigin | undefined, metadata: CheckpointMetadata): boolean {

@@ -17,7 +17,7 @@ import { checkStoragePath } from './paths.js'
 import type { Storage, StorageOptions, StoredFile } from './storage.js'
 
 /** Other folders stay when empty: removing one would race with the workers that write into it. */
-const SINGLE_USE_FOLDER = /^chk-\d+$/
+export const SINGLE_USE_FOLDER = /^chk-\d+$/
 
 /** Files in a directory of a local or mounted file system. */
 export class FileStorage implements Storage {

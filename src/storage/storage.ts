@@ -13,7 +13,7 @@ export interface StorageOptions {
 /**
  * A tree of files under one root, with only what object stores offer too. Paths are relative, and use `/`.
  * A write has reached stable storage when it resolves; one that rejects may still have landed.
- * Failures are `StreamError`s of the kind `outage`.
+ * Failures are `StreamError`s of the kind `outage`, or `invalid-job` where a server refuses for good.
  */
 export interface Storage {
   /** The absolute path or URL of `path`, as users would write it. `''` is the root. */

@@ -1,9 +1,12 @@
 /** The entry point of a worker thread. It imports the job once, and runs a worker for each attempt. */
+
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
 import { planOfExport } from '../api/job.js'
 import { systemClock } from '../core/clock.js'
 import { toStreamError } from '../core/errors.js'
+import type { RemoteAccess } from '../core/settings.js'
 import { openStorage } from '../storage/open.js'
+import { holdRemoteAccess } from '../storage/remote/stores.js'
 import { carryingErrors, type ToManager, type ToWorker } from '../transport/messages.js'
 import { threadPort } from '../transport/port.js'
 import { BorrowedOutput, type Written } from '../transport/shared-output.js'
@@ -16,6 +19,7 @@ export interface ThreadOrder {
   readonly peers: readonly (MessagePort | undefined)[]
   readonly location: string
   readonly hardLinks: boolean
+  readonly remoteAccess: RemoteAccess
   /** Present where the storage lives in the manager's memory. */
   readonly storagePort: MessagePort | undefined
 }
@@ -30,7 +34,8 @@ parent.on('message', (message: ThreadOrder | Written) =>
   'writtenId' in message ? output.onWritten(message) : startWorker(message),
 )
 
-async function startWorker({ control: port, peers, location, hardLinks, storagePort }: ThreadOrder): Promise<void> {
+async function startWorker(order: ThreadOrder): Promise<void> {
+  const { control: port, peers, location, hardLinks, storagePort } = order
   const link = carryingErrors(threadPort<ToWorker, ToManager>(port))
   const send = (message: ToManager): void => {
     // From then on the thread may be ended at any time.
@@ -39,6 +44,8 @@ async function startWorker({ control: port, peers, location, hardLinks, storageP
   }
   const control = { ...link, send }
   try {
+    // Never let go: a thread serves one job.
+    holdRemoteAccess(order.remoteAccess)
     new Worker({
       plan: await loaded,
       clock: systemClock,

@@ -271,7 +271,11 @@ describe('refusals', () => {
       fc.property(fc.constantFrom(...keys), fc.nat(), fc.constantFrom(0, 2), (key, place, copies) => {
         const at = place % key.length
         const slip = key.slice(0, at) + key[at].repeat(copies) + key.slice(at + 1)
-        expect(() => fromKeys({ [slip]: '1' })).toThrow(refused(`Did you mean ${key}?`))
+        // Some of a setting's names differ only in their punctuation.
+        const meant = `Did you mean ${key.replace(/[.-]/g, '[.-]')}\\?`
+        expect(() => fromKeys({ [slip]: '1' })).toThrow(
+          expect.objectContaining({ kind: 'invalid-job', message: expect.stringMatching(meant) }),
+        )
       }),
       { seed: 1, numRuns: 300 },
     )

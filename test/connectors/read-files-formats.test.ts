@@ -232,7 +232,7 @@ test.each([
   ['a', { delimiter: '::' }, /one ASCII character/],
   ['a', { header: false }, /needs names/],
   ['a', { schema: () => 1 }, /Standard Schema/],
-  ['', {}, /needs a local file/],
+  ['', {}, /needs a file/],
 ])('readFiles(%j, %j) is refused at once', (target, options, message) => {
   expect(() => readFiles(target, options)).toThrow(message)
 })

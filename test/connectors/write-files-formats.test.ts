@@ -138,7 +138,8 @@ describe('csv', () => {
 
 test.each([
   ['', {}, /path of a folder/],
-  ['s3://bucket/out', {}, /URL/],
+  ['gs://bucket/out', {}, /URL/],
+  ['s3://key:hunter2@bucket/out', {}, /^The folder of writeFiles \(s3:…\) holds credentials/],
   ['out', { format: 'json' }, /no format "json"/],
   ['out', { rollsize: 1 }, /no option "rollsize".*rollSize/],
   ['out', { rollSize: 'big' }, /rollSize/],

@@ -16,10 +16,13 @@ import {
 import { readFiles, writeFiles } from 'weirflow/files'
 import { deadly, rationed } from '../../support/kill-points.js'
 
-const job = createJob('bank')
-const out = (name, options = {}) => deadly(writeFiles(`out/${name}`, options))
+/** Where the input and the output are, if not in the working folder. */
+const root = process.env.BANK_ROOT ?? ''
 
-const payments = job.source('payments', rationed(readFiles('payments/', { splitSize: '150kb' }), 1200), {
+const job = createJob('bank')
+const out = (name, options = {}) => deadly(writeFiles(`${root}out/${name}`, options))
+
+const payments = job.source('payments', rationed(readFiles(`${root}payments/`, { splitSize: '150kb' }), 1200), {
   eventTime: (payment) => payment.at,
   maxDelay: 200,
 })
@@ -75,7 +78,7 @@ byAccount
   .sink('visits-out', out('visits'))
 
 // One file, read in order, so that which records are late is settled by the file alone.
-const logins = job.source('logins', rationed(readFiles('logins.csv', { splitSize: Infinity }), 400), {
+const logins = job.source('logins', rationed(readFiles(`${root}logins.csv`, { splitSize: Infinity }), 400), {
   eventTime: (login) => Number(login.at),
   maxDelay: 100,
 })

@@ -1,4 +1,4 @@
-// All of the reader's access to files. Calls are synchronous underneath: a local read takes less time than a trip to
+// All of the reader's access to local files. Calls are synchronous underneath: a local read takes less time than a trip to
 // the thread pool, whose threads would also compete with the workers for the cores.
 import { closeSync, fstatSync, openSync, readdirSync, readSync, type Stats, statSync } from 'node:fs'
 import { posix } from 'node:path'
@@ -18,10 +18,12 @@ export interface FileInfo {
 
 export interface OpenFile {
   info(): FileInfo
+  /** Of whatever has the file's path by now. */
+  infoAtPath(): FileInfo | undefined
   /** Fills `target` from `offset` on, and returns the filled part, which is shorter only at the end of the file. */
   read(offset: number, target: Buffer): Promise<Buffer>
-  /** As `read`, for line numbers, which an error message needs at once. */
-  readNow(offset: number, target: Buffer): Buffer
+  /** As `read`, for line numbers, which an error message needs at once. Only a local file can do that. */
+  readNow?(offset: number, target: Buffer): Buffer
   close(): void
 }
 
@@ -62,7 +64,7 @@ export async function matchesOf(glob: string): Promise<string[]> {
   return isDynamicPattern(glob) ? globSync(glob, { expandDirectories: false, absolute: posix.isAbsolute(glob) }) : []
 }
 
-export async function openFile(path: string): Promise<OpenFile | undefined> {
+export async function openLocalFile(path: string): Promise<OpenFile | undefined> {
   const descriptor = unlessMissing(path, () => openSync(path, 'r'))
   if (descriptor === undefined) return undefined
   let isOpen = true
@@ -79,21 +81,12 @@ export async function openFile(path: string): Promise<OpenFile | undefined> {
   }
   return {
     info: () => toInfo(fstatSync(descriptor)),
+    infoAtPath: () => infoOf(path),
     read: async (offset, target) => readNow(offset, target),
     readNow,
     close() {
       if (isOpen) closeSync(descriptor)
       isOpen = false
     },
-  }
-}
-
-/** Gives `undefined` if there is no such file. */
-export async function withFile<T>(path: string, use: (file: OpenFile) => Promise<T>): Promise<T | undefined> {
-  const file = await openFile(path)
-  try {
-    return file && (await use(file))
-  } finally {
-    file?.close()
   }
 }

@@ -1,8 +1,9 @@
 import type { Split } from '../../../core/source.js'
 import { bookmarkAt, SEAL_BYTES } from './bookmark.js'
-import { type FileInfo, withFile } from './disk.js'
+import type { FileInfo } from './disk.js'
 import { readLayout } from './layout.js'
 import { type ListedFile, listFiles } from './listing.js'
+import { withFile } from './open.js'
 import type { ReadFilesOptions } from './options.js'
 import { beginsWith, type FollowedFile, type Rotations } from './rotation.js'
 

@@ -21,7 +21,7 @@ export class LineNumbers {
   private breaks = 0
 
   constructor(
-    private readonly file: OpenFile,
+    private readonly file: Required<Pick<OpenFile, 'info' | 'readNow'>>,
     private readonly newline: Newline,
   ) {}
 

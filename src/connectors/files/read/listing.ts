@@ -1,6 +1,7 @@
 import { isAbsolute, posix, relative, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { StreamError } from '../../../core/errors.js'
+import { isRemote, parseRemoteUrl } from '../../../core/remote-url.js'
 import { entriesOf, type FileInfo, infoOf, matchesOf } from './disk.js'
 
 export interface ListedFile {
@@ -11,8 +12,14 @@ export interface ListedFile {
 /** One spelling for each place. What lies in the working folder is named from there, so that the folder can move. */
 export function normalizeTarget(target: string | URL): string {
   const text = target instanceof URL ? target.href : target
+  if (typeof text === 'string' && isRemote(text)) {
+    return parseRemoteUrl(target instanceof URL ? decodeURI(text) : text, 'The target of readFiles').href
+  }
   if (typeof text !== 'string' || text === '' || /^(?!file:)[a-z][a-z\d]+:\/\//i.test(text)) {
-    throw new StreamError('invalid-job', "readFiles needs a local file, folder or glob, as in readFiles('orders/').")
+    throw new StreamError(
+      'invalid-job',
+      "readFiles needs a file, folder or glob, here or on s3: or hdfs:, as in readFiles('orders/').",
+    )
   }
   const path = text.startsWith('file://') ? fileURLToPath(text) : text
   const fromHere = relative('.', path)
@@ -20,7 +27,7 @@ export function normalizeTarget(target: string | URL): string {
   return posix.normalize((isOutside ? path : fromHere).replaceAll(sep, '/')).replace(/(?<=.)\/$/, '')
 }
 
-const isHidden = (name: string): boolean => name.startsWith('.') || name.startsWith('_')
+export const isHidden = (name: string): boolean => name.startsWith('.') || name.startsWith('_')
 
 export function filesAt(paths: readonly string[]): ListedFile[] {
   return paths.flatMap((path) => {
@@ -40,19 +47,23 @@ function filesUnder(folder: string, ancestors: readonly string[]): ListedFile[] 
 }
 
 /** A wildcard matches no hidden name, unless the glob itself asks for a name that begins that way. */
-async function filesMatching(glob: string): Promise<ListedFile[]> {
+export function visibleThrough(glob: string): (path: string) => boolean {
   const parts = glob.split('/')
   const hiddenPatterns = parts.filter((part) => isHidden(part) && /[*?[{]/.test(part))
   const isAskedFor = (name: string): boolean =>
     !isHidden(name) || parts.includes(name) || hiddenPatterns.some((part) => part[0] === name[0])
-  const files = filesAt((await matchesOf(glob)).filter((path) => path.split('/').every(isAskedFor)))
+  return (path) => path.split('/').every(isAskedFor)
+}
+
+async function filesMatching(glob: string): Promise<ListedFile[]> {
+  const files = filesAt((await matchesOf(glob)).filter(visibleThrough(glob)))
   // A link to a folder shows its files a second time. The shortest path stands for each.
   files.sort((a, b) => b.path.length - a.path.length || (a.path < b.path ? 1 : -1))
   return [...new Map(files.map((file) => [`${file.info.inode} ${posix.basename(file.path)}`, file])).values()]
 }
 
 /** Numbers in names count as numbers: part-2 comes before part-10. */
-function inNameOrder(files: readonly ListedFile[]): ListedFile[] {
+export function inNameOrder(files: readonly ListedFile[]): ListedFile[] {
   return files
     .map((file) => ({ file, key: file.path.replace(/\d+/g, (digits) => digits.padStart(20, '0')) }))
     .sort((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key)))

@@ -1,7 +1,8 @@
 import type { ReadResult, SourceOutput, SplitReader } from '../../../core/source.js'
 import { type Bookmark, changedError, deletedError, FILE_START, gapError, verify } from './bookmark.js'
-import { type FileInfo, infoOf, type OpenFile, openFile } from './disk.js'
+import type { FileInfo, OpenFile } from './disk.js'
 import { readLayout } from './layout.js'
+import { openFile } from './open.js'
 import type { ReadFilesOptions } from './options.js'
 import type { RangeSplit } from './ranges.js'
 import { RowCursor } from './row-cursor.js'
@@ -41,7 +42,7 @@ class RangeReader<T> implements SplitReader<T, Bookmark> {
     const { path } = this.split
     await this.cursor.load(true)
     // Checked after the read, so that a truncation is never taken for the end of the file.
-    const now = infoOf(path)
+    const now = this.file.infoAtPath()
     if (!now) throw deletedError(path, this.cursor.offset())
     if (now.inode !== this.opened.inode)
       throw gapError(path, `was replaced while the job was at byte ${this.cursor.offset()}`)

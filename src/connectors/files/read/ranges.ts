@@ -2,9 +2,10 @@ import { setImmediate } from 'node:timers/promises'
 import { MAX_RECORD_BYTES } from '../../../core/limits.js'
 import type { Split } from '../../../core/source.js'
 import { type Bookmark, bookmarkAt } from './bookmark.js'
-import { type OpenFile, withFile } from './disk.js'
+import type { OpenFile } from './disk.js'
 import { type Layout, readLayout } from './layout.js'
 import type { ListedFile } from './listing.js'
+import { withFile } from './open.js'
 import type { ReadFilesOptions } from './options.js'
 
 const SCAN_BYTES = 256 * 1024

@@ -1,9 +1,10 @@
 import { posix } from 'node:path'
 import type { Split } from '../../../core/source.js'
 import { type Bookmark, bookmarkAt } from './bookmark.js'
-import { entriesOf, infoOf, withFile } from './disk.js'
+import { entriesOf, infoOf } from './disk.js'
 import { ROTATION_SUFFIX } from './layout.js'
 import { filesAt, type ListedFile } from './listing.js'
+import { withFile } from './open.js'
 
 /** File times are coarse, so a folder that changed this lately may change again under the same time. */
 const TIME_GRAIN_MS = 50

@@ -37,7 +37,7 @@ export class RowCursor<T> {
   /** Whether `read` has used up a chunk that reached the end of the range or of the file. */
   exhausted = false
   private readonly syntax: Syntax
-  private readonly lines: LineNumbers
+  private readonly lines: LineNumbers | undefined
   private storage = NOTHING
   private head = NOTHING
   private chunk = NOTHING
@@ -65,7 +65,8 @@ export class RowCursor<T> {
     private readonly schema: StandardSchemaV1.Props | undefined,
   ) {
     this.syntax = layout.syntax
-    this.lines = new LineNumbers(file, layout.syntax.newline)
+    const { info, readNow } = file
+    this.lines = readNow && new LineNumbers({ info, readNow }, layout.syntax.newline)
     this.resting = range.from
     this.midLine = range.from.midLine ?? false
     this.blockStart = this.blockEnd = range.from.offset
@@ -84,7 +85,8 @@ export class RowCursor<T> {
   }
 
   place(): string {
-    return `${this.path}:${this.lines.lineAt(this.offsetOf(this.rowStart))}`
+    const offset = this.offsetOf(this.rowStart)
+    return this.lines ? `${this.path}:${this.lines.lineAt(offset)}` : `${this.path} (byte ${offset})`
   }
 
   /** `isFinal` says that the file will not grow, so that its last line needs no line break. */

@@ -1,7 +1,8 @@
 import { constants } from 'node:fs'
 import { copyFile, type FileHandle, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises'
-import { dirname, join, resolve } from 'node:path'
+import { dirname, join } from 'node:path'
 import { codeOf, messageOf, StreamError } from '../../../core/errors.js'
+import { type Content, localSpan } from '../../../storage/remote/content.js'
 
 /** A new file, written from front to back. */
 export interface Appender {
@@ -17,11 +18,12 @@ export interface Folder {
   /** The names in the folder; none if it is absent. */
   list(): Promise<string[]>
   sizeOf(name: string): Promise<number | undefined>
+  contentOf(name: string): Promise<Content>
   /** Makes the folder too. Fails if the name is taken. */
   create(name: string): Promise<Appender>
   /** Makes an empty file, unless the name is taken. */
   touch(name: string): Promise<void>
-  /** Makes a durable new file from the start of another, which may be an absolute path. Makes the folder too. */
+  /** Makes a durable new file from the start of another. */
   copyStart(from: string, to: string, sizeBytes: number): Promise<void>
   /** Atomic. Does nothing if `from` is absent. */
   rename(from: string, to: string): Promise<void>
@@ -47,22 +49,20 @@ export function localFolder(path: string): Folder {
     path,
     list: async () => (await explained(unlessAbsent(readdir(path)))) ?? [],
     sizeOf: async (name) => (await explained(unlessAbsent(stat(at(name)))))?.size,
+    contentOf: async (name) => [await localSpan(at(name))],
     create: (name) => explained(create(name)),
     touch: (name) => explained(withFile(at(name), 'a', async () => {})),
-    copyStart: (from, to, sizeBytes) => explained(copyStart(resolve(path, from), at(to), sizeBytes)),
+    copyStart: (from, to, sizeBytes) => explained(copyStart(at(from), at(to), sizeBytes)),
     rename: (from, to) => explained(unlessAbsent(rename(at(from), at(to)))),
     remove: (name) => explained(rm(at(name), { force: true })),
     sync: () => explained(syncFolder(path)),
   }
 }
 
-async function makeFolder(folder: string): Promise<void> {
+async function createWithFolder(file: string): Promise<FileHandle> {
+  const folder = dirname(file)
   const firstMade = (await mkdir(folder, { recursive: true })) ?? folder
   for (let made = folder; made.length >= firstMade.length; made = dirname(made)) await syncFolder(dirname(made))
-}
-
-async function createWithFolder(file: string): Promise<FileHandle> {
-  await makeFolder(dirname(file))
   return open(file, 'wx')
 }
 
@@ -74,7 +74,6 @@ async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[]): Prom
 }
 
 async function copyStart(from: string, to: string, sizeBytes: number): Promise<void> {
-  await makeFolder(dirname(to))
   await copyFile(from, to, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE)
   await withFile(to, 'r+', async (handle) => {
     // Truncating would pad it with zeros.

@@ -1,4 +1,5 @@
 import { relative } from 'node:path'
+import { isRemote } from '../../../core/remote-url.js'
 import type { SinkContext } from '../../../core/sink.js'
 import { tagOf } from './names.js'
 import type { WriteFilesState } from './state.js'
@@ -18,7 +19,10 @@ export function lineageOf({ sinkId, run, jobDirectory, restored }: Start, folder
   return {
     sinkTag: tagOf(sinkId),
     // Two jobs of one name differ in their directories. The path is relative so that the project can move.
-    jobTag: tagOf(run.jobId, relative(folderPath, jobDirectory)),
+    jobTag: tagOf(
+      run.jobId,
+      [folderPath, jobDirectory].some(isRemote) ? jobDirectory : relative(folderPath, jobDirectory),
+    ),
     attemptTag: tagOf(run.runId, run.epoch, run.attempt),
     familyTag: restored.at(0)?.familyTag ?? tagOf(run.runId),
     ownRunIds: new Set([run.runId, ...run.earlierRunIds, ...restored.flatMap((state) => state.acceptedRunIds)]),

@@ -65,6 +65,10 @@ export function stagedName(file: Staged): string {
   return `${hiddenStem(file)}.staged`
 }
 
+export function isStagedName(name: string): boolean {
+  return name.endsWith('.staged')
+}
+
 export function receiptName(receipt: Receipt): string {
   return `${hiddenStem(receipt)}.${receipt.familyTag}.${receipt.sizeBytes}.receipt`
 }

@@ -1,6 +1,6 @@
-import { join } from 'node:path'
 import { invariant } from '../../../core/errors.js'
 import type { SinkContext } from '../../../core/sink.js'
+import { copyAcross, type FileInFolder } from './copy.js'
 import type { Folder } from './disk.js'
 import type { Lineage } from './lineage.js'
 import { stagedName } from './names.js'
@@ -20,7 +20,7 @@ export class Outbox {
   private readonly publisher: Publisher
   private readonly copies: (() => Promise<void>)[] = []
   private copied: Promise<void> | undefined
-  private strays: { folder: Folder; name: string }[] = []
+  private strays: FileInFolder[] = []
   private firstCheckpointId = Number.POSITIVE_INFINITY
 
   constructor(
@@ -39,10 +39,12 @@ export class Outbox {
       const { folder } = survey
       if (!source) {
         publishedIn.set(folder.path, folder)
+        // Where a staged file is kept in pieces, its publisher may have died before it had removed them all.
+        if (restored.part.runId === context.run.runId) this.strays.push({ folder, name: stagedName(restored) })
         continue
       }
       if (restored.part.runId !== context.run.runId && folder.path !== this.destination.address.absolute) {
-        await this.adopt(restored, join(folder.path, stagedName(source)), recovery)
+        await this.adopt(restored, { folder, name: stagedName(source) }, recovery)
         continue
       }
       // An old process may still append to an unfinished file, so its start is copied, and sealed, under a new name.
@@ -63,12 +65,12 @@ export class Outbox {
    * Takes a copy of a file that is staged in another run's folder. That run may still be going, and would lose the
    * rest of the file if its start were published there under the same name.
    */
-  private async adopt(restored: PendingFile, sourcePath: string, recovery: Recovery): Promise<void> {
+  private async adopt(restored: PendingFile, source: FileInFolder, recovery: Recovery): Promise<void> {
     const { jobTag, attemptTag } = this.lineage
     const survey = await recovery.survey()
     const file = { ...restored, folder: this.destination.address, sealed: true, jobTag, attemptTag }
     const { folder } = survey
-    this.copies.push(() => folder.copyStart(sourcePath, stagedName(file), file.sizeBytes).then(folder.sync))
+    this.copies.push(() => copyAcross(source, { folder, name: stagedName(file) }, file.sizeBytes).then(folder.sync))
     this.publisher.inherit(file, survey)
     this.add(file)
   }

@@ -1,6 +1,6 @@
-import { join, resolve } from 'node:path'
 import { StreamError } from '../../../core/errors.js'
 import type { Folder } from './disk.js'
+import { absoluteFolder, inFolder } from './folders.js'
 import { partName, type Staged, stagedName } from './names.js'
 import type { FolderAddress, PendingFile } from './state.js'
 import { Survey } from './survey.js'
@@ -44,7 +44,7 @@ export class Recovery {
   private async search(file: PendingFile): Promise<Found | undefined> {
     // The sink's own folder comes first: a copied project must not reach back into the original.
     const { given } = file.folder
-    for (const address of [this.destination.address, { given, absolute: resolve(given) }, file.folder]) {
+    for (const address of [this.destination.address, { given, absolute: absoluteFolder(given) }, file.folder]) {
       const found = await findIn(await this.survey(address.absolute), file)
       if (found) return { ...found, address }
     }
@@ -77,7 +77,7 @@ const REMEDY =
 export function stagedFileGone(file: PendingFile): StreamError {
   return new StreamError(
     'damaged-snapshot',
-    `The staged file ${join(file.folder.absolute, stagedName(file))} is gone, and nothing shows that it was ` +
+    `The staged file ${inFolder(file.folder.absolute, stagedName(file))} is gone, and nothing shows that it was ` +
       `published. It held ${file.sizeBytes} bytes of output. ${REMEDY}`,
   )
 }
@@ -85,6 +85,6 @@ export function stagedFileGone(file: PendingFile): StreamError {
 function tooShort(folder: Folder, name: string, sizeBytes: number, file: PendingFile): StreamError {
   return new StreamError(
     'damaged-snapshot',
-    `The file ${join(folder.path, name)} has ${sizeBytes} bytes, but the checkpoint recorded ${file.sizeBytes}. ${REMEDY}`,
+    `The file ${inFolder(folder.path, name)} has ${sizeBytes} bytes, but the checkpoint recorded ${file.sizeBytes}. ${REMEDY}`,
   )
 }

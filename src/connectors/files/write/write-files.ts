@@ -1,9 +1,10 @@
-import { resolve } from 'node:path'
 import { type Duration, type Size, toBytes, toMillis } from '../../../core/duration.js'
 import { StreamError } from '../../../core/errors.js'
+import { isRemote } from '../../../core/remote-url.js'
 import type { Sink } from '../../../core/sink.js'
 import { CsvFormat } from './csv-format.js'
-import { type Folder, localFolder } from './disk.js'
+import type { Folder } from './disk.js'
+import { absoluteFolder, folderAt } from './folders.js'
 import { type LineFormat, textLines } from './formats.js'
 import { jsonLines } from './json-format.js'
 import { prepareFolder } from './prepare.js'
@@ -30,8 +31,10 @@ export function writeFiles<T>(folder: string, options: WriteFilesOptions = {}): 
   if (typeof folder !== 'string' || folder === '' || folder.includes('\0')) {
     throw invalid("needs the path of a folder, such as 'out/'.")
   }
-  if (/^[a-z][a-z\d+.-]+:\/\//i.test(folder)) throw invalid('cannot write to a URL. Give the path of a local folder.')
-  return fileSink(folder, options, localFolder)
+  if (/^[a-z][a-z\d+.-]+:\/\//i.test(folder) && !isRemote(folder)) {
+    throw invalid('cannot write to a URL of this kind. Give the path of a local folder, or a URL of s3: or hdfs:.')
+  }
+  return fileSink(folder, options, folderAt)
 }
 
 /** `writeFiles` over any kind of folder. */
@@ -43,7 +46,7 @@ export function fileSink<T>(
   const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name))
   if (unknown !== undefined) throw invalid(`has no option "${unknown}". Use ${OPTION_NAMES.join(', ')}.`)
   const settings = {
-    destination: { address: { given: folder, absolute: resolve(folder) }, folderAt },
+    destination: { address: { given: folder, absolute: absoluteFolder(folder) }, folderAt },
     rollSizeBytes: toBytes(options.rollSize ?? '128mb', 'The rollSize of writeFiles'),
     rollAgeMs: options.rollAge === undefined ? undefined : toMillis(options.rollAge, 'The rollAge of writeFiles'),
     createFormat: formatFactory(options),
