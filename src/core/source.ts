@@ -34,9 +34,11 @@ export interface SourceOutput<T> {
  * - `'more'`: call again.
  * - `'end'`: the split is finished for good.
  * - a promise: input exists and is on its way; call again when it resolves. The split does not become idle.
- * - `{ retryInMs }`: there is nothing to read now. A split that says so for `idleAfter` is idle.
+ * - `{ retryInMs }`: there is nothing to read now. A split that says so for `idleAfter` is idle. With
+ *   `interrupted`, the reader could not look for a while, and that time starts again.
  */
-export type ReadResult = 'more' | 'end' | Promise<unknown> | { readonly retryInMs: number }
+export type ReadResult =
+  'more' | 'end' | Promise<unknown> | { readonly retryInMs: number; readonly interrupted?: boolean }
 
 export interface SplitReader<T, Position> {
   /** Emits or rejects at most `limit` records, synchronously. */
@@ -52,6 +54,22 @@ export interface SplitReader<T, Position> {
 
 export interface ReaderContext {
   readonly clock: Clock
+  readonly jobId: string
+  readonly sourceId: string
+  /** One thing for all of this subtask's readers, such as a client. The first call makes it; it is closed after them. */
+  shared<Shared extends Closable>(create: () => Shared | Promise<Shared>): Promise<Shared>
+}
+
+export interface Closable {
+  close(): void | Promise<void>
+}
+
+/** Where one split stands in a checkpoint. */
+export interface SplitProgress<S extends Split, Position> {
+  readonly split: S
+  /** Undefined if it has not been opened yet, or is finished. */
+  readonly position: Position | undefined
+  readonly finished: boolean
 }
 
 /**
@@ -63,6 +81,8 @@ export interface Source<T, S extends Split = Split, Position = unknown> {
   readonly bounded: boolean
   /** What the source points at, without secrets. A resume refuses a source whose identity has changed. */
   readonly identity: string
+  /** Set it if `discover` depends on when it runs, as "from now on" does. A first run then takes a checkpoint at once. */
+  readonly checkpointAtStart?: boolean
   /** How often `discover` is called again on a running job. */
   readonly discoverEveryMs?: number
   /** Returns the splits that are not yet known. They are dealt to the subtasks in turn. Runs on the manager. */
@@ -73,4 +93,6 @@ export interface Source<T, S extends Split = Split, Position = unknown> {
     position: Position | undefined,
     context: ReaderContext,
   ): SplitReader<T, Position> | Promise<SplitReader<T, Position>>
+  /** A checkpoint that holds these positions of one subtask's splits is complete. Some checkpoints may go untold. */
+  checkpointed?(splits: readonly SplitProgress<S, Position>[], context: ReaderContext): void | Promise<void>
 }

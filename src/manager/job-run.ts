@@ -87,10 +87,11 @@ export class JobRun {
 
   /**
    * Takes a checkpoint before any record. It publishes what the restored one left staged, cuts the ties to another
-   * directory, or replaces the run that `fresh` has set aside.
+   * directory, replaces the run that `fresh` has set aside, or keeps the splits of a source that asks for that.
    */
   checkpointAtStart(attempt: Attempt, from: StartingPoint | undefined): void {
-    if (!from && !this.setup.fresh) return
+    const isAsked = this.setup.plan.nodes.some((node) => node.type === 'source' && node.source.checkpointAtStart)
+    if (!from && !this.setup.fresh && !isAsked) return
     const taken = attempt.checkpoint({ purpose: 'checkpoint' })
     // What it lists as staged may be in the other job's folders, which the user is now free to delete.
     const isForeign = from?.order.location !== undefined

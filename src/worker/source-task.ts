@@ -1,7 +1,7 @@
 import type { EventTimeSettings, SourceNode } from '../api/plan.js'
 import type { Barrier } from '../core/barrier.js'
 import { blameConnector } from '../core/errors.js'
-import type { ReadResult, SourceOutput, SplitReader } from '../core/source.js'
+import type { Closable, ReaderContext, ReadResult, SourceOutput, SplitReader } from '../core/source.js'
 import type { ChainReport, SplitState } from '../transport/messages.js'
 import { Pacer } from './pacer.js'
 import { createProbe, createSourceOutput, Reading } from './source-emitter.js'
@@ -32,6 +32,18 @@ export class SourceTask extends Task {
   /** Least recently read first. */
   private readonly openCursors = new Set<SplitCursor>()
   private readonly opening = new Set<Promise<unknown>>()
+  /** The splits as each unfinished checkpoint holds them, if the source wants to hear of that. */
+  private readonly snapshots = new Map<number, SplitState[]>()
+  private shared: Promise<Closable> | undefined
+  private readonly context: ReaderContext = {
+    clock: this.environment.clock,
+    jobId: this.environment.deployment.run.jobId,
+    sourceId: this.id,
+    shared: <Shared extends Closable>(create: () => Shared | Promise<Shared>) => {
+      this.shared ??= (async () => create())()
+      return this.shared as Promise<Shared>
+    },
+  }
   private output!: SourceOutput<unknown>
   private unfinished = 0
   private current: SplitCursor | undefined
@@ -71,12 +83,29 @@ export class SourceTask extends Task {
     this.snapshot(barrier, this.environment.clock.monotonic())
   }
 
+  override onAbort(checkpointId: number): void {
+    super.onAbort(checkpointId)
+    this.snapshots.delete(checkpointId)
+  }
+
+  async onCompleted(checkpointId: number): Promise<void> {
+    const splits = this.snapshots.get(checkpointId)
+    for (const id of this.snapshots.keys()) if (id <= checkpointId) this.snapshots.delete(id)
+    try {
+      if (splits) await this.node.source.checkpointed?.(splits, this.context)
+    } catch (error) {
+      throw blameConnector(error, this.node.name)
+    }
+  }
+
   override closers(): (() => Promise<unknown>)[] {
     const closeReaders = async (): Promise<unknown> => {
       await Promise.allSettled(this.opening)
       return Promise.all([...this.openCursors].map(async ({ reader }) => reader?.close?.()))
     }
-    return [closeReaders, ...super.closers()]
+    // If it could not be made, that has been reported already.
+    const closeShared = async (): Promise<unknown> => (await this.shared?.catch(() => undefined))?.close()
+    return [closeReaders, closeShared, ...super.closers()]
   }
 
   override report(): ChainReport {
@@ -92,9 +121,11 @@ export class SourceTask extends Task {
     return { ...super.report(), source: { id: this.id, holdsAt, watermark: valve.current, heldBy, size, sizeDone } }
   }
 
-  protected snapshotHead(_: Barrier, checkpoint: WorkerCheckpoint): undefined {
+  protected snapshotHead({ checkpointId }: Barrier, checkpoint: WorkerCheckpoint): undefined {
     try {
-      checkpoint.addLocal(this.id, { counters: this.counters, state: this.cursors.map((cursor) => cursor.state()) })
+      const state = this.cursors.map((cursor) => cursor.state())
+      checkpoint.addLocal(this.id, { counters: this.counters, state })
+      if (this.node.source.checkpointed) this.snapshots.set(checkpointId, state)
     } catch (error) {
       throw blameConnector(error, this.node.name)
     }
@@ -134,12 +165,10 @@ export class SourceTask extends Task {
       stalest.progress = stalest.reader?.progress?.() ?? 0
       this.closeReader(stalest)
     }
-    const opened = Promise.resolve(source.open(cursor.split, cursor.position, { clock: this.environment.clock })).then(
-      (reader) => {
-        cursor.reader = reader
-        this.openCursors.add(cursor)
-      },
-    )
+    const opened = Promise.resolve(source.open(cursor.split, cursor.position, this.context)).then((reader) => {
+      cursor.reader = reader
+      this.openCursors.add(cursor)
+    })
     this.track(opened)
     this.turnEndsAt = cursor.records + LONG_TURN_RECORDS
     this.waitFor(cursor, opened)
@@ -210,8 +239,9 @@ export class SourceTask extends Task {
     this.recordsIn += read
     cursor.records += read
     cursor.latest = reading.latest
-    const empty = typeof result === 'object' && 'retryInMs' in result
-    if (read > 0) cursor.emptySince = undefined
+    const pause = typeof result === 'object' && 'retryInMs' in result ? result : undefined
+    const empty = pause !== undefined
+    if (read > 0 || pause?.interrupted) cursor.emptySince = undefined
     if (empty) cursor.emptySince ??= now
     // Only a split that has just found nothing can go idle: one that is blocked or waiting for its input never does.
     const stillIdle = read === 0 && valve.isIdle(cursor.index)

@@ -206,7 +206,10 @@ export class Worker {
     this.commits = this.commits
       .then(async () => {
         if (this.stopped || checkpointId < this.completedId) return
-        const results = await Promise.allSettled(this.sinks.map((sink) => sink.commit(checkpointId)))
+        const results = await Promise.allSettled([
+          ...this.sinks.map((sink) => sink.commit(checkpointId)),
+          ...this.sources.map((source) => source.onCompleted(checkpointId)),
+        ])
         for (const result of results) if (result.status === 'rejected') throw result.reason
         this.wiring.control.send({ kind: 'committed', checkpointId })
       })
