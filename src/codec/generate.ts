@@ -90,6 +90,11 @@ export function generateReader(names: readonly string[], readValue: ReadValue): 
   )
 }
 
+/** Makes an object of one shape from values that `next` gives in turn. */
+export function generateBuilder(names: readonly string[]): (next: () => unknown) => Fields {
+  return evaluate('build', `(next) => ${literal(names, () => 'next()')}`)
+}
+
 export type CopyValue = (value: unknown, depth: number, lenient: boolean) => unknown
 
 export function generateCopier(names: readonly string[], fieldCopiers: readonly CopyValue[]): CopyValue {

@@ -72,7 +72,7 @@ function keepIntegersExact(line: string, record: unknown, policy: LargeIntegers)
     if (changed === undefined) return record
     return new BadRow(
       `The integer ${changed.slice(0, 40)} is too large for a number, and would become ${Number(changed)}. ` +
-        "Give readFiles largeIntegers: 'bigint' or 'string' to keep it, or 'number' to round it.",
+        "Give the source largeIntegers: 'bigint' or 'string' to keep it, or 'number' to round it.",
     )
   }
   // JSON.parse hides a number's digits, so they pass through it as a string, under a mark that no data has.
@@ -88,21 +88,25 @@ function keepIntegersExact(line: string, record: unknown, policy: LargeIntegers)
   return JSON.parse(quoted + line.slice(copied), mark ? revive : undefined)
 }
 
-export function parseJsonLine(line: string, largeIntegers: LargeIntegers): unknown {
-  if (line === '') return BLANK
+/** Gives the value or a `BadRow`, and throws if the text is not JSON. */
+export function parseJson(line: string, largeIntegers: LargeIntegers): unknown {
   if (mayNestTooDeep(line) && nestsTooDeep(line)) {
     return new BadRow(`The record is nested deeper than the limit of ${MAX_NESTING} levels. Flatten it.`)
   }
-  let record: unknown
+  const record: unknown = JSON.parse(line)
+  return largeIntegers !== 'number' && mayHoldLongInteger(line)
+    ? keepIntegersExact(line, record, largeIntegers)
+    : record
+}
+
+export function parseJsonLine(line: string, largeIntegers: LargeIntegers): unknown {
+  if (line === '') return BLANK
   try {
-    record = JSON.parse(line)
+    return parseJson(line, largeIntegers)
   } catch (error) {
     if (line.trim() === '') return BLANK
     return new BadRow(`The line is not valid JSON (${messageOf(error)}). Each line must hold one whole JSON value.`)
   }
-  return largeIntegers !== 'number' && mayHoldLongInteger(line)
-    ? keepIntegersExact(line, record, largeIntegers)
-    : record
 }
 
 const ARRAY_OVER_LINES = /^\s*\[[ \t]*(?:[\r\n]|\{[^\r\n]*[^\]\s][ \t]*[\r\n])/

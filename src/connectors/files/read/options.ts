@@ -3,7 +3,7 @@ import type { Size } from '../../../core/duration.js'
 import { StreamError } from '../../../core/errors.js'
 
 const FORMATS = ['jsonl', 'csv', 'tsv', 'text'] as const
-const LARGE_INTEGERS = ['reject', 'bigint', 'string', 'number'] as const
+export const LARGE_INTEGERS = ['reject', 'bigint', 'string', 'number'] as const
 
 export type Format = (typeof FORMATS)[number]
 export type LargeIntegers = (typeof LARGE_INTEGERS)[number]

@@ -24,7 +24,7 @@ const threw = (error: unknown): BadRow =>
 function refuseAsync(): never {
   throw new StreamError(
     'invalid-job',
-    'The schema given to readFiles is asynchronous. Use a synchronous one, and do what has to wait in a later step.',
+    'The schema given to the source is asynchronous. Use a synchronous one, and do what has to wait in a later step.',
   )
 }
 

@@ -18,7 +18,8 @@ const ALL_ASCII = asciiSet(/./s)
 export class LineBuffer {
   /** Lower it to take bytes back. */
   length = 0
-  private bytes = Buffer.alloc(0)
+  /** Replaced by a larger one as it fills. */
+  bytes = Buffer.alloc(0)
 
   addByte(byte: number): void {
     this.reserve(1)

@@ -1,0 +1,5 @@
+export type { KafkaConnectionOptions } from './client/settings.js'
+export type { KafkaBound, KafkaMessage, ReadKafkaOptions } from './read/options.js'
+export { readKafka } from './read/read-kafka.js'
+export type { WriteKafkaOptions } from './write/options.js'
+export { writeKafka } from './write/write-kafka.js'

@@ -1,0 +1,160 @@
+import { generateBuilder } from '../../../codec/generate.js'
+
+const MAX_FIELDS = 32
+const MAX_SHAPES = 64
+/** After a miss, so many more values are left to `JSON.parse`, twice as many each time up to this. */
+const LONGEST_REST = 4096
+/** Every integer with so many digits is exact as a number, and so is its quotient by a power of ten. */
+const MAX_DIGITS = 15
+/** Beyond this a call into Node is the faster way to make a string. */
+const SHORT_TEXT_LENGTH = 12
+const POWERS_OF_TEN = Array.from({ length: MAX_DIGITS + 1 }, (_, power) => Number(`1e${power}`))
+const WORDS = [true, false, null].map((value) => ({ value, bytes: Buffer.from(String(value)) }))
+const QUOTE = 0x22
+const MINUS = 0x2d
+const DOT = 0x2e
+const ZERO = 0x30
+const BACKSLASH = 0x5c
+const CLOSE_BRACE = 0x7d
+
+interface Shape {
+  /** What comes before each value: `{"first":`, `,"second":` and so on. */
+  readonly leads: readonly Uint8Array[]
+  readonly build: (next: () => unknown) => object
+}
+
+/**
+ * A fast path for the commonest messages: objects of numbers, plain ASCII text, booleans and nulls, whose fields are
+ * those of an earlier message. It reads the bytes where they lie, and gives up on anything else.
+ */
+export class FlatJsonParser {
+  private readonly shapes = new Map<string, Shape>()
+  private shape: Shape | undefined
+  private leads: Shape['leads'] = []
+  private bytes: Buffer = Buffer.alloc(0)
+  private at = 0
+  private end = 0
+  private field = 0
+  private missed = false
+  private hits = 0
+  private rest = 0
+  private nextRest = 1
+
+  /** What `JSON.parse` would give, or undefined. */
+  parse(bytes: Buffer, start: number, end: number): object | undefined {
+    const { shape } = this
+    if (!shape) return undefined
+    this.bytes = bytes
+    this.at = start
+    this.end = end
+    this.field = 0
+    this.missed = false
+    const record = shape.build(this.next)
+    if (!this.missed && this.at === end - 1 && bytes[this.at] === CLOSE_BRACE) {
+      this.hits++
+      return record
+    }
+    return undefined
+  }
+
+  /** Takes a value that `parse` gave up on as the pattern for those to come. */
+  learn(value: unknown, text: string): void {
+    if (this.rest-- > 0) return
+    // A shape that has earned its keep is not dropped for one odd message.
+    const earned = this.hits > MAX_FIELDS
+    this.hits = 0
+    this.nextRest = earned ? 1 : Math.min(2 * this.nextRest, LONGEST_REST)
+    if (earned) return
+    if (this.shape) {
+      this.shape = undefined
+      this.rest = this.nextRest
+      return
+    }
+    this.shape = this.shapeOf(value, text)
+    this.leads = this.shape?.leads ?? []
+    if (!this.shape) this.rest = this.nextRest
+  }
+
+  private shapeOf(value: unknown, text: string): Shape | undefined {
+    if (typeof value !== 'object' || value === null || Array.isArray(value)) return undefined
+    const names = Object.keys(value)
+    if (names.length === 0 || names.length > MAX_FIELDS) return undefined
+    if (Object.values(value).some((field) => typeof field === 'object' && field !== null)) return undefined
+    // Python's json module, for one, puts a space after each comma and colon.
+    const space = text.startsWith(`{${JSON.stringify(names[0])}: `) ? ' ' : ''
+    const leads = names.map((name, index) => `${index === 0 ? '{' : `,${space}`}${JSON.stringify(name)}:${space}`)
+    const key = leads.join('')
+    if (!this.shapes.has(key) && this.shapes.size < MAX_SHAPES) {
+      this.shapes.set(key, { leads: leads.map((lead) => Buffer.from(lead)), build: generateBuilder(names) })
+    }
+    return this.shapes.get(key)
+  }
+
+  private readonly next = (): unknown => {
+    if (this.missed || !this.skip(this.leads[this.field++])) return this.miss()
+    const first = this.bytes[this.at]
+    if (first === QUOTE) return this.text()
+    return first <= ZERO + 9 ? this.number() : this.word()
+  }
+
+  private miss(): 0 {
+    this.missed = true
+    return 0
+  }
+
+  private skip(expected: Uint8Array): boolean {
+    const { bytes, at } = this
+    const { length } = expected
+    if (at + length >= this.end) return false
+    for (let index = 0; index < length; index++) if (bytes[at + index] !== expected[index]) return false
+    this.at = at + length
+    return true
+  }
+
+  private word(): unknown {
+    for (const { value, bytes } of WORDS) if (this.skip(bytes)) return value
+    return this.miss()
+  }
+
+  private number(): number {
+    const { bytes, end } = this
+    const negative = bytes[this.at] === MINUS
+    const start = negative ? this.at + 1 : this.at
+    let at = start
+    let dotAt = -1
+    let value = 0
+    for (; at < end; at++) {
+      const digit = bytes[at] - ZERO
+      if (digit >= 0 && digit <= 9) value = value * 10 + digit
+      else if (digit === DOT - ZERO && dotAt < 0) dotAt = at
+      else break
+    }
+    const wholeDigits = (dotAt < 0 ? at : dotAt) - start
+    const decimals = dotAt < 0 ? 0 : at - dotAt - 1
+    if (wholeDigits === 0 || wholeDigits + decimals > MAX_DIGITS) return this.miss()
+    if ((dotAt >= 0 && decimals === 0) || (wholeDigits > 1 && bytes[start] === ZERO)) return this.miss()
+    this.at = at
+    if (decimals > 0) value /= POWERS_OF_TEN[decimals]
+    // `| 0` makes it a small integer, as JSON.parse would, which takes no memory of its own.
+    else if (value < 2 ** 30 && !negative) return value | 0
+    return negative ? -value : value
+  }
+
+  private text(): unknown {
+    const { bytes, end } = this
+    const start = this.at + 1
+    let at = start
+    for (; at < end && bytes[at] !== QUOTE; at++) {
+      if (bytes[at] < 0x20 || bytes[at] > 0x7f || bytes[at] === BACKSLASH) return this.miss()
+    }
+    this.at = at + 1
+    if (at - start > SHORT_TEXT_LENGTH) return bytes.toString('latin1', start, at)
+    let text = ''
+    let from = start
+    for (; from + 4 <= at; from += 4) {
+      text += String.fromCharCode(bytes[from], bytes[from + 1], bytes[from + 2], bytes[from + 3])
+    }
+    for (; from < at; from++) text += String.fromCharCode(bytes[from])
+    return text
+  }
+}
