@@ -64,6 +64,14 @@ export class BoxedValues<T> {
     else if (this.statuses[slot] === TOO_LARGE) this.statuses[slot] = AT_REST
   }
 
+  /** Where values are being parked, encoding one is the cheapest way to copy it. Returns whether it did. */
+  parkCopy(slot: number, value: T, encode: Encode): boolean {
+    if (this.parked === undefined || this.statuses[slot] === TOO_LARGE || !this.tryToPark(slot, value, encode))
+      return false
+    this.objects[slot] = undefined
+    return true
+  }
+
   /** `out` has the table's shapes. */
   encodeTo(out: ByteWriter, slot: number, encode: Encode): void {
     if (this.parked?.has(slot)) {
@@ -79,22 +87,17 @@ export class BoxedValues<T> {
 
   /** Parks the values that the batch has used. `mayHaveChanged` is false for one whose bytes still hold. */
   park(encode: Encode, mayHaveChanged: (slot: number) => boolean): void {
-    const { objects, scratch } = this
+    const { objects } = this
     const parked = this.parked ?? this.startParking()
     for (const slot of this.inUse) {
       this.statuses[slot] = AT_REST
       if (objects[slot] === undefined) continue
-      if (!parked.has(slot) || mayHaveChanged(slot)) {
-        scratch.at = 0
-        encode(scratch, objects[slot])
-        if (scratch.at > MAX_PARKED_BYTES || parked.full) {
-          parked.remove(slot)
-          this.statuses[slot] = TOO_LARGE
-          continue
-        }
-        parked.put(slot, scratch.view, 0, scratch.at)
+      if ((parked.has(slot) && !mayHaveChanged(slot)) || this.tryToPark(slot, objects[slot], encode)) {
+        objects[slot] = undefined
+      } else {
+        parked.remove(slot)
+        this.statuses[slot] = TOO_LARGE
       }
-      objects[slot] = undefined
     }
     this.inUse.length = 0
     parked.compact()
@@ -110,6 +113,16 @@ export class BoxedValues<T> {
     if (!this.parked) return
     this.parked.grow(capacity)
     this.statuses = grown(this.statuses, capacity)
+  }
+
+  private tryToPark(slot: number, value: unknown, encode: Encode): boolean {
+    const { scratch } = this
+    const parked = this.parked as ByteHeap
+    scratch.at = 0
+    encode(scratch, value)
+    if (scratch.at > MAX_PARKED_BYTES || parked.full) return false
+    parked.put(slot, scratch.view, 0, scratch.at)
+    return true
   }
 
   private use(slot: number): void {

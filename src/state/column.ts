@@ -74,8 +74,7 @@ export class Column<T = unknown> {
     return this.boxed?.read(slot)
   }
 
-  /** Stores the value if it can be packed, which is also a copy. */
-  pack(slot: number, value: T): boolean {
+  private pack(slot: number, value: T): boolean {
     if (this.packing === undefined && !this.learnPacking(value)) return false
     const at = slot * this.stride
     if (!(this.packing as Packing).pack(value, this.cells, at + 1)) return false
@@ -93,6 +92,11 @@ export class Column<T = unknown> {
       this.boxed = new BoxedValues(this.capacity, this.shapes)
     }
     this.boxed.write(slot, value)
+  }
+
+  /** Stores the value if that can be done without keeping any of its objects. */
+  absorb(slot: number, value: T): boolean {
+    return this.pack(slot, value) || (!this.isPacked(slot) && this.boxed?.parkCopy(slot, value, this.encode) === true)
   }
 
   encodeTo(out: ByteWriter, slot: number): void {

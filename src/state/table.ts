@@ -45,7 +45,7 @@ export class KeyedTable {
   marks = new Uint8Array(this.capacity)
   dirtyMark = 1
   backing!: TableBacking
-  private hashes = new Int32Array(this.capacity)
+  hashes = new Int32Array(this.capacity)
   private readonly index = new KeyIndex(this.keys)
   private readonly freeSlots: number[] = []
   private readonly onGrow: ((capacity: number) => void)[] = []

@@ -58,7 +58,7 @@ export class ValueCell<T> implements Expiring {
 
   writeCopy(value: T | undefined): void {
     this.store.table.modify(this.store.slot)
-    if (value === undefined || !this.column.pack(this.store.slot, value)) this.write(this.copy(value))
+    if (value === undefined || !this.column.absorb(this.store.slot, value)) this.write(this.copy(value))
     else if (this.ttl !== undefined) this.restamp(this.ttl)
   }
 

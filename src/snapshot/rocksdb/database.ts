@@ -67,6 +67,8 @@ export class Database {
       maxWriteBufferSizeToMaintain: 1,
       maxWriteBufferNumber: 2,
       parallelismThreads: 2,
+      // Larger blocks come straight from the kernel each time, which clears every page of them.
+      arenaBlockSize: 2 ** 16,
       infoLogLevel: WARNINGS_ONLY,
       ...(memory ? { writeBufferSize: memory.writeBufferBytes } : { readOnly: true }),
     })

@@ -16,11 +16,13 @@ import { RowSweep } from '../row-sweep.js'
 import type { KeyedStore, TimeDomain } from '../store.js'
 import type { Changes, KeyedTable } from '../table.js'
 import { LateCheck, partToAdopt, purge } from './adoption.js'
+import { KeyFilter } from './key-filter.js'
 import { RowExchange } from './row-exchange.js'
 import { Uploads } from './uploads.js'
 
 /** Of an operator's memory. There are two write buffers. The rest is for RocksDB's indexes and filters. */
-const SHARES = { table: 0.5, writeBuffer: 0.15, blockCache: 0.08 }
+const SHARES = { table: 0.5, writeBuffer: 0.15, blockCache: 0.08, keyFilter: 0.07 }
+const MAX_FILTER_BYTES = 2 ** 24
 const WRITE_BUFFER_BYTES = { least: 2 ** 20, most: 2 ** 27 }
 /** While a snapshot keeps changed rows from being written, the table may outgrow its budget by this much. */
 const OVERDRAFT = 1.25
@@ -75,7 +77,8 @@ export class RocksDbBackend implements Backend {
       blockCacheBytes: Math.ceil(SHARES.blockCache * host.processMemoryBytes),
     }
     this.database = await Database.open(join(host.folder, 'db'), memory, () => this.lateCheck?.damage())
-    this.rows = new RowExchange(this.store, this.database, range, adopted?.rocksdb)
+    const written = adopted ? undefined : new KeyFilter(Math.min(MAX_FILTER_BYTES, SHARES.keyFilter * host.memoryBytes))
+    this.rows = new RowExchange(this.store, this.database, range, adopted?.rocksdb, written)
     if (!restore) return
     const kept = adopted && overlap(adopted.range, range)
     const strays = adopted && (adopted.rocksdb.hasStrays || !sameRange(adopted.range, kept as HashRange))

@@ -9,6 +9,7 @@ import type { Column } from '../column.js'
 import type { Agenda, KeyedStore, TimeDomain } from '../store.js'
 import type { KeyedTable } from '../table.js'
 import { DueList } from './due-list.js'
+import type { KeyFilter } from './key-filter.js'
 
 /** What RocksDB adds to each entry, and its key. */
 const ENTRY_OVERHEAD_BYTES = 24
@@ -39,6 +40,8 @@ export class RowExchange {
     private readonly database: Database,
     private readonly range: HashRange,
     stored: DatabaseLayout | undefined,
+    /** Only for a database that began empty. */
+    private readonly written: KeyFilter | undefined,
   ) {
     const { table } = store
     const names = new Set([...(stored?.columns ?? []), ...table.columns.map(({ name }) => name)])
@@ -86,8 +89,9 @@ export class RowExchange {
   }
 
   /** Fills these new slots from the database, with one multi-get. */
-  fetch(slots: readonly number[]): void {
-    const { table } = this
+  fetch(added: readonly number[]): void {
+    const { table, written } = this
+    const slots = written ? added.filter((slot) => written.mayHave(table.hashes[slot])) : added
     const values = this.database.getMany(slots.map((slot) => table.keys[slot] as FlatKey))
     let input: ByteReader | undefined
     for (let i = 0; i < slots.length; i++) {
@@ -116,6 +120,7 @@ export class RowExchange {
     if (!table.isEmpty(slot)) {
       table.writeRow(slot, out, this.columns)
       database.put(key, out.written())
+      this.written?.add(table.hashes[slot])
       for (const { domain, agenda, list, listed } of this.listings) {
         const due = agenda.index.due[slot]
         if (due >= listed[slot]) continue
