@@ -8,6 +8,7 @@ import * as Tag from './tags.js'
 
 export function decodeValue(input: ByteReader, depth = 0): unknown {
   const tag = input.byte()
+  if (tag >= Tag.ZERO) return tag - Tag.ZERO
   switch (tag) {
     case Tag.UNDEFINED:
       return undefined
@@ -35,9 +36,10 @@ export function decodeValue(input: ByteReader, depth = 0): unknown {
 function decodeCompound(input: ByteReader, tag: number, depth: number): unknown {
   // One more than is ever written, for the text inside a bigint.
   if (depth > MAX_NESTING + ENGINE_LEVELS + 1) throw malformed('it is nested too deeply')
+  if (tag >= Tag.FIRST_SHAPE) return decodeShaped(input, tag - Tag.FIRST_SHAPE, depth)
   switch (tag) {
     case Tag.SHAPED:
-      return decodeShaped(input, depth)
+      return decodeShaped(input, input.view.getUint16(input.skip(2), true), depth)
     case Tag.ARRAY:
       return decodeItems(input, depth)
     case Tag.SET:
@@ -63,8 +65,7 @@ function decodeCompound(input: ByteReader, tag: number, depth: number): unknown 
   }
 }
 
-function decodeShaped(input: ByteReader, depth: number): unknown {
-  const id = input.view.getUint16(input.skip(2), true)
+function decodeShaped(input: ByteReader, id: number, depth: number): unknown {
   const shape = input.shapes.shapes[id]
   if (shape) {
     shape.read ??= generateReader(shape.names, decodeValue)
@@ -101,15 +102,16 @@ export type Decode = (input: ByteReader) => unknown
 
 /** As `decodeValue`, with a fast path that the optimiser can inline. Use one for each stream of records. */
 export function createRecordDecoder(): Decode {
-  return specialize(recordDecoder)(decodeValue, Tag.SHAPED)
+  return specialize(recordDecoder)(decodeValue, Tag.FIRST_SHAPE, Tag.ZERO)
 }
 
-function recordDecoder(decodeAny: Decode, shapedTag: number): Decode {
+function recordDecoder(decodeAny: Decode, firstShape: number, afterShapes: number): Decode {
   return (input) => {
     const { view, at } = input
-    const read = view.getUint8(at) === shapedTag ? input.shapes.shapes[view.getUint16(at + 1, true)]?.read : undefined
+    const tag = view.getUint8(at)
+    const read = tag >= firstShape && tag < afterShapes ? input.shapes.shapes[tag - firstShape]?.read : undefined
     if (read === undefined) return decodeAny(input)
-    input.at = at + 3
+    input.at = at + 1
     return read(input, 1)
   }
 }

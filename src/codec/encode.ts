@@ -28,15 +28,21 @@ function writerOf(shape: Shape): WriteValue {
 
 function writeShapeId(out: ByteWriter, shape: Shape): void {
   const view = out.reserve(3)
-  view.setUint8(out.at, Tag.SHAPED)
-  view.setUint16(out.at + 1, out.shapes.idOf(shape), true)
-  out.at += 3
+  const id = out.shapes.idOf(shape)
+  if (id < Tag.ZERO - Tag.FIRST_SHAPE) view.setUint8(out.at++, Tag.FIRST_SHAPE + id)
+  else {
+    view.setUint8(out.at, Tag.SHAPED)
+    view.setUint16(out.at + 1, id, true)
+    out.at += 3
+  }
 }
 
 function writeAt(site: Site, out: ByteWriter, value: unknown, depth: number): void {
   if (typeof value === 'number') {
     const view = out.reserve(9)
-    if ((value | 0) === value && !Object.is(value, -0)) {
+    const whole = (value | 0) === value && !Object.is(value, -0)
+    if (whole && (value & ~127) === 0) view.setUint8(out.at++, Tag.ZERO + value)
+    else if (whole) {
       view.setUint8(out.at, Tag.INT32)
       view.setInt32(out.at + 1, value, true)
       out.at += 5

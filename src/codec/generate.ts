@@ -5,7 +5,7 @@
  */
 import type { Aggregate } from '../core/aggregate.js'
 import type { ByteReader } from './reader.js'
-import { FLOAT64, INT32 } from './tags.js'
+import { FLOAT64, INT32, ZERO } from './tags.js'
 import type { ByteWriter } from './writer.js'
 
 export type Fields = Record<string, unknown>
@@ -62,7 +62,8 @@ export function generateWriter(names: readonly string[], fieldWriters: readonly 
     if (typeof v !== 'number') {
       out.at = at; write${index}(out, v, depth); view = out.reserve(${9 * (names.length - index)}); at = out.at
     } else if ((v | 0) === v && (v !== 0 || 1 / v > 0)) {
-      view.setUint8(at, ${INT32}); view.setInt32(at + 1, v, true); at += 5
+      if ((v & ~127) === 0) view.setUint8(at++, ${ZERO} + v)
+      else { view.setUint8(at, ${INT32}); view.setInt32(at + 1, v, true); at += 5 }
     } else {
       view.setUint8(at, ${FLOAT64}); view.setFloat64(at + 1, v, true); at += 9
     }`
@@ -80,6 +81,7 @@ export function generateReader(names: readonly string[], readValue: ReadValue): 
     let v${index}; tag = view.getUint8(at)
     if (tag === ${INT32}) { v${index} = view.getInt32(at + 1, true); at += 5 }
     else if (tag === ${FLOAT64}) { v${index} = view.getFloat64(at + 1, true); at += 9 }
+    else if (tag >= ${ZERO}) { v${index} = tag - ${ZERO}; at++ }
     else { input.at = at; v${index} = readValue(input, depth); at = input.at }`
   return evaluate(
     'read',
