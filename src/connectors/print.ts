@@ -11,6 +11,7 @@ function writeOut(text: string): Promise<undefined> {
 /** Writes each record to standard output as one line of JSON, at least once. */
 export function print(): Sink<unknown> {
   return {
+    onlyReads: true,
     open() {
       let lines = ''
       /** Every write so far. One that failed stays in it, so that no checkpoint passes the lines that it lost. */

@@ -91,6 +91,8 @@ export interface SinkWriter<T, State> {
 export interface Sink<T, State = unknown> {
   /** True if `commit` publishes output exactly once. A finished job with such a sink does not run again unasked. */
   readonly commits?: boolean
+  /** True if `write` neither changes nor keeps a record, which spares the step before it a copy of state that it emits. */
+  readonly onlyReads?: boolean
   /** Checks the destination, once before each attempt's writers open. Runs on the manager, and publishes nothing. */
   prepare?(context: SinkPreparation<State>): void | Promise<void>
   open(context: SinkContext<State>): SinkWriter<T, State> | Promise<SinkWriter<T, State>>

@@ -122,7 +122,7 @@ export function keyedProcess(
     description: { id, kind: 'keyed-process', identity: '', states },
     create(operator, store) {
       const context = new Context(definition, operator, store, timed)
-      const emit = guardedEmit(operator.output(MAIN), store.frame, store)
+      const emit = guardedEmit(operator.output(MAIN), store.frame, operator.onlyRead(MAIN) ? undefined : store)
       const loop = <T>(handler: (input: T, context: Context, emit: Push) => unknown) =>
         specialize(handlerLoop<T>)(handler, definition, context, emit, store, operator, checkHandled)
       if (definition.onTimer) context.timers = new KeyTimers(store, timed || bounded, loop(definition.onTimer))

@@ -27,6 +27,8 @@ export interface OperatorContext extends Placement {
   readonly counters: Counters
   /** Whether any step reads that output. */
   taken(port: string): boolean
+  /** Whether all that read that output are sure neither to change nor to keep a record. */
+  onlyRead(port: string): boolean
   /** Records sent to an output that nobody reads are dropped. */
   output(port: string): Push
   /** For what the user's function threw: sends the record to `.rejected` if the job takes that, and otherwise throws. */

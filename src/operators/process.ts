@@ -85,10 +85,10 @@ export function checkProcess(
 /** What a handler has been given of its state. */
 export interface Loans {
   readonly lent: boolean
-  readonly lentNumbers?: object
+  readonly lentNumbers?: { readonly loan: unknown }
 }
 
-function mayHold(record: unknown, held: object): boolean {
+function mayHold(record: unknown, held: unknown): boolean {
   if (typeof record !== 'object' || record === null) return false
   if (record === held || record.constructor !== Object) return true
   for (const name in record) if (typeof (record as Fields)[name] === 'object') return true
@@ -114,7 +114,7 @@ function emitter(
   return (record) => {
     if (!frame.active) throw refusal('A record was emitted')
     if (frame.failure !== undefined) throw frame.failure
-    const shared = loans.lent || (loans.lentNumbers !== undefined && holds(record, loans.lentNumbers))
+    const shared = loans.lent || (loans.lentNumbers !== undefined && holds(record, loans.lentNumbers.loan))
     const own = shared ? copy(record) : record
     try {
       next(own)

@@ -32,6 +32,8 @@ export class KeyIndex {
   guess(hashes: Int32Array, slots: Int32Array, from: number, to: number): void {
     const { buckets, mask } = this
     prefetch(buckets, hashes, { from, to }, { scale: 2, mask })
+    // A probe that ran on into the next cache line would wait for it alone.
+    prefetch(buckets, hashes, { from, to }, { scale: 2, mask, shift: 5 })
     for (let i = from; i < to; i++) {
       const hash = hashes[i]
       let at = (hash << 1) & mask

@@ -3,7 +3,7 @@ let offsets = new Int32Array(0)
 const sink = new Int32Array(1)
 
 /**
- * Draws `words[((indexes[i] * scale) & mask) + shift]` into the processor's cache, for a stretch of `indexes`.
+ * Draws `words[(indexes[i] * scale + shift) & mask]` into the processor's cache, for a stretch of `indexes`.
  * JavaScript has no prefetch instruction, so these are real loads, and the processor overlaps only as many as fit in its
  * reorder buffer. With the offsets worked out first and eight loads to a turn of the loop, that is twice as many.
  */
@@ -15,7 +15,7 @@ export function prefetch(
 ): void {
   const count = to - from
   const at = offsetsFor(count)
-  for (let i = 0; i < count; i++) at[i] = ((indexes[from + i] * scale) & mask) + shift
+  for (let i = 0; i < count; i++) at[i] = (indexes[from + i] * scale + shift) & mask
   let bits = 0
   for (let i = 0; i < count; i += 8) {
     bits ^= words[at[i]] ^ words[at[i + 1]] ^ words[at[i + 2]] ^ words[at[i + 3]]

@@ -64,8 +64,8 @@ export class KeyedStore {
   inputEnded = false
   /** Whether the handler has been given objects that are state, which must not leave the operator uncopied. */
   lent = false
-  /** An object of numbers that is on loan, where that is all. It is common, and cheap to look for in a record. */
-  lentNumbers: object | undefined = undefined
+  /** The state whose object of numbers is on loan, where that is all. It is common, and cheap to look for in a record. */
+  lentNumbers: { readonly loan: unknown } | undefined = undefined
   /** Unique among the pages of a key, wherever that key has been. */
   nextPageId = 1
   private readonly lenders: Lender[] = []

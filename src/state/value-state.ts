@@ -18,7 +18,7 @@ export class ValueHandle<T> implements ValueState<T | undefined>, Lender {
   protected readonly cell: ValueCell<T>
   private readonly store: KeyedStore
   /** The object that `get` handed out. */
-  private loan: T | undefined = undefined
+  loan: T | undefined = undefined
   /** What it was then, where only a real change may count as a write. */
   private before: T | undefined = undefined
 
@@ -41,7 +41,7 @@ export class ValueHandle<T> implements ValueState<T | undefined>, Lender {
       store.table.modify(store.slot)
       if (cell.ttl !== undefined) this.before = cell.copy(value)
     }
-    if (cell.column.isPacked(store.slot) && store.lentNumbers === undefined) store.lentNumbers = value
+    if (cell.column.isPacked(store.slot) && store.lentNumbers === undefined) store.lentNumbers = this
     else store.lent = true
     this.loan = value
     store.expectBack(this)

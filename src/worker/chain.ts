@@ -101,6 +101,7 @@ export class Chain {
       counters,
       frame: this.frame,
       taken: (port) => this.isTaken(node, port),
+      onlyRead: (port) => this.stepsAfter(node, port).every((next) => next.type === 'sink' && next.sink.onlyReads),
       output: (port) => this.output(node, port),
       fail: (error, record) => {
         if (this.frame.failure !== undefined) throw this.frame.failure
@@ -192,19 +193,23 @@ export class Chain {
     )
   }
 
+  private stepsAfter(node: PlanNode, port: string): PlanNode[] {
+    return this.plan.nodes.filter(
+      (other) => isChained(other) && other.inputs[0].from === node && other.inputs[0].port === port,
+    )
+  }
+
   /** Edges come first, since they encode the record at once. Of the steps, only the last is given the record itself. */
   private output(node: PlanNode, port: string): Push {
     const reads = (input: { from: PlanNode; port: string }): boolean => input.from === node && input.port === port
     const edges = this.environment.plan.edges
       .filter(reads)
       .map(({ index }) => (this.edges.get(index) as EdgeOutput).push)
-    const steps = this.plan.nodes
-      .filter((other) => isChained(other) && reads(other.inputs[0]))
-      .map((other, index, all) => {
-        const push = this.pushes.get(other) as Push
-        const blamed = (error: unknown): Error => blame(error, `the branch from ${node.name} to ${other.name}`)
-        return index === all.length - 1 ? push : specialize(copying)(push, createCopier(), blamed)
-      })
+    const steps = this.stepsAfter(node, port).map((other, index, all) => {
+      const push = this.pushes.get(other) as Push
+      const blamed = (error: unknown): Error => blame(error, `the branch from ${node.name} to ${other.name}`)
+      return index === all.length - 1 ? push : specialize(copying)(push, createCopier(), blamed)
+    })
     const [first = drop, ...others] = [...edges, ...steps]
     return others.reduce((sofar, push) => specialize(both)(sofar, push), first)
   }

@@ -172,6 +172,7 @@ export class KeyedHarness {
       const context = {
         ...{ subtask, parallelism, frame, counters: { records: 0, late: 0, rejected: 0 } },
         taken: () => false,
+        onlyRead: () => false,
         output: () => (record) => void this.emitted.push(record),
         fail(error) {
           throw error

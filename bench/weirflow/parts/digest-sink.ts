@@ -16,6 +16,7 @@ export interface SubtaskReport extends Tally {
 /** Counts rows and sums their terms, both in checkpointed state. Each subtask leaves its report when it closes. */
 export function digestSink<Row>(termOf: (row: Row) => number): Sink<Row, Tally> {
   return {
+    onlyReads: true,
     open({ inherited, subtask }) {
       const tally = { digest: 0, rows: 0 }
       for (const { digest, rows } of inherited) {

@@ -27,6 +27,7 @@ export function writeAhead<T>(destination: Destination<T>): Sink<T, WriteAheadSt
   }
   return {
     commits: true,
+    onlyReads: true,
     async prepare(context) {
       await destination.prepare?.(context)
       const client = await destination.connect(context)

@@ -54,6 +54,7 @@ export function fileSink<T>(
   if (settings.rollSizeBytes === 0) throw invalid("has a rollSize of 0. Give a size such as '128mb'.")
   return {
     commits: true,
+    onlyReads: true,
     prepare: (context) =>
       prepareFolder(settings.destination, { ...context, restored: unpublished(context.restored, context.published) }),
     open: (context) =>
