@@ -1,9 +1,13 @@
+import { tmpdir, userInfo } from 'node:os'
+import { join } from 'node:path'
 import { defineConfig } from 'vitest/config'
 
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     testTimeout: 60_000,
+    // The tests' jobs stay out of the user's own `weirflow list`.
+    env: { XDG_STATE_HOME: join(tmpdir(), `weirflow-tests-${userInfo().uid}`) },
     // The built package is loaded by Node itself, as users load it.
     server: { deps: { external: [/\/dist\//] } },
   },

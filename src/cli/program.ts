@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
+import { addControlCommands } from './control-commands.js'
 import { say } from './terminal.js'
 
 /** The commands' names, options and help. What each one does is in `commands/`, and is loaded only when it is used. */
@@ -54,8 +55,11 @@ export function createProgram(): Command {
     .argument('<job>', 'a .ts or .js file that ends with "export default job"')
     .option('--job-id <id>', "names the job's checkpoints (default: its name)")
     .option('--fresh', 'start from the beginning, whatever an earlier run left')
+    .option('-d, --detached', 'run in the background; return once the job is running')
     .addHelpText('after', RUN_HELP)
     .action(async (job, flags) => (await import('./commands/run.js')).runCommand(job, flags))
+
+  addControlCommands(program)
 
   return program
 }

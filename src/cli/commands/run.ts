@@ -2,6 +2,8 @@ import { resolve } from 'node:path'
 import type { JobEvent } from '../../manager/handle.js'
 import { stopCompiler } from '../../manager/job-module.js'
 import { run } from '../../manager/run.js'
+import { JobServer } from '../../server/job-server.js'
+import { DetachedStart } from '../detached-start.js'
 import { describeEvent, describeSummary } from '../job-messages.js'
 import { stderrIsTerminal } from '../live-lines.js'
 import { showProgress } from '../progress.js'
@@ -9,7 +11,10 @@ import { type RunFlags, runOptionsFrom } from '../run-flags.js'
 import { onEndRequest } from '../signals.js'
 import { say } from '../terminal.js'
 
-export async function runCommand(jobPath: string, flags: RunFlags): Promise<void> {
+export async function runCommand(jobPath: string, flags: RunFlags & { readonly detached?: boolean }): Promise<void> {
+  const detachedStart = DetachedStart.ofThisProcess()
+  if (flags.detached && !detachedStart) return (await import('./run-detached.js')).runDetached(jobPath)
+  const server = new JobServer({ log: detachedStart?.log, notice: say })
   let resumable = true
   const onEvent = (event: JobEvent): void => {
     if (event.kind === 'started') {
@@ -17,14 +22,24 @@ export async function runCommand(jobPath: string, flags: RunFlags): Promise<void
       resumable = enabled && !dir.startsWith('memory:')
       void stopCompiler()
     }
+    server.onEvent(job, event)
+    detachedStart?.onEvent(job, event, server.ready)
     const message = describeEvent(event)
-    if (message !== undefined) say(message)
+    if (message !== undefined && !detachedStart?.error) say(message)
   }
 
   const job = run(resolve(jobPath), { ...(await runOptionsFrom(flags)), onEvent })
   // A failure to suspend fails the job, and is reported from `finished`.
-  onEndRequest(() => void job.suspend().catch(() => {}))
+  onEndRequest(() => {
+    job.suspend().catch(() => {})
+    server.hurry()
+  })
   const hideProgress = stderrIsTerminal() ? showProgress(() => job.status()) : undefined
-  const summary = await job.finished.finally(() => hideProgress?.())
-  say(describeSummary(summary, { resumable }))
+  try {
+    const summary = await job.finished.finally(() => hideProgress?.())
+    if (detachedStart?.error) throw detachedStart.error
+    say(describeSummary(summary, { resumable }))
+  } finally {
+    await server.close()
+  }
 }

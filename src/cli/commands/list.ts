@@ -1,0 +1,37 @@
+import { Registry } from '../../server/registry.js'
+import { formatDuration } from '../format.js'
+import { runningAmong } from '../running-jobs.js'
+import { printable, say } from '../terminal.js'
+
+function table(rows: readonly (readonly string[])[]): string {
+  const cells = rows.map((row) => row.map((cell) => printable(cell).replace(/[\n\t]/g, ' ')))
+  const widths = cells[0].map((_, column) => Math.max(...cells.map((row) => row[column].length)))
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column]))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n')
+}
+
+export async function listCommand({ json }: { readonly json?: boolean }): Promise<void> {
+  const registry = new Registry()
+  // Field by field, since an entry holds secrets too.
+  const jobs = (await runningAmong(registry.entries())).map(({ entry, state }) => {
+    const { jobId, jid, pid, startedAt, folder, directory, log, url } = entry
+    return { jobId, jid, state, startedAt, pid, folder, directory, log, url, tokenFile: registry.fileOf(pid) }
+  })
+  if (json) return console.log(JSON.stringify(jobs))
+  if (jobs.length === 0) return say('No job is running.')
+  const rows = jobs.map(({ jobId, state, startedAt, pid, url, folder }) => [
+    jobId,
+    state,
+    formatDuration(Math.max(0, Date.now() - startedAt)),
+    String(pid),
+    url,
+    folder,
+  ])
+  console.log(table([['JOB ID', 'STATE', 'UP', 'PID', 'REST API', 'FOLDER'], ...rows]))
+}

@@ -1,0 +1,42 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { closeSync, openSync, readFileSync, rmSync } from 'node:fs'
+import { join, parse } from 'node:path'
+import { privateFolder } from '../../server/registry.js'
+import { DETACHED_LOG, type StartReport } from '../detached-start.js'
+import { EXIT, exitWhenFlushed } from '../exit.js'
+import { say } from '../terminal.js'
+
+function logFiles(jobPath: string): { output: string; log: string } {
+  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '')
+  const stem = join(privateFolder('logs'), `${parse(jobPath).name.slice(0, 100)}-${time}-${process.pid}`)
+  return { output: `${stem}.out`, log: `${stem}.log` }
+}
+
+/** Runs this same command in a process that outlives the terminal, and waits until its job is running. */
+export async function runDetached(jobPath: string): Promise<void> {
+  const { output, log } = logFiles(jobPath)
+  const files = [output, log].map((path) => openSync(path, 'ax', 0o600))
+  const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], {
+    detached: true,
+    stdio: ['ignore', ...files, 'ipc'],
+    env: { ...process.env, [DETACHED_LOG]: log },
+  })
+  for (const file of files) closeSync(file)
+  // Whoever gives up waiting does not expect a job to be left behind.
+  for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => child.kill(signal))
+
+  const started = once(child, 'message').then(([report]) => report as StartReport)
+  const ended = once(child, 'close').then(([code]) => (code ?? EXIT.failed) as number)
+  const outcome = await Promise.race([started, ended])
+  const messages = readFileSync(log, 'utf8').trimEnd()
+  if (messages !== '') say(messages)
+  if (typeof outcome === 'object') {
+    say(`Job ${outcome.jobId} is running, as process ${child.pid}.\n  Messages: ${log}\n  Output:   ${output}`)
+    return console.log(outcome.jobId)
+  }
+  if (child.signalCode) say(`Error: The job's process was ended by ${child.signalCode} as it started.`)
+  process.stdout.write(readFileSync(output))
+  for (const path of [output, log]) rmSync(path)
+  await exitWhenFlushed(outcome)
+}

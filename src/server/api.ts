@@ -1,0 +1,96 @@
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
+import type { Socket } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { messageOf } from '../core/errors.js'
+import { foreignPageIn, PROOF_PATH, proofOf, showsToken } from './access.js'
+import type { Listener } from './listener.js'
+import { Operations } from './operations.js'
+import type { Endpoint } from './registry.js'
+import { Fields, findRoute, HttpError, type Route, readJsonObject } from './router.js'
+import { flinkRoutes } from './routes.js'
+import type { ServedJob } from './served-job.js'
+
+export interface ApiSetup {
+  readonly job: ServedJob
+  readonly listener: Pick<Listener, 'isLoopback' | 'trust'>
+  readonly credentials: Pick<Endpoint, 'token' | 'secret'>
+  /** A newer process has the job. */
+  handOver(pid: number): void
+}
+
+const LINGER_STEP_MS = 20
+
+const HEADERS = {
+  'content-type': 'application/json; charset=UTF-8',
+  'cache-control': 'no-store',
+  'x-content-type-options': 'nosniff',
+  'cross-origin-resource-policy': 'same-origin',
+}
+
+/** The HTTP side of the server: checks who asks, and routes what they ask. */
+export class Api {
+  private readonly http = createServer((request, response) => void this.respond(request, response))
+  private readonly operations = new Operations(() => performance.now())
+  private readonly routes: readonly Route[]
+
+  constructor(private readonly setup: ApiSetup) {
+    const handover: Route = {
+      method: 'POST',
+      path: '/weirflow/handover',
+      reply: ({ body }) => {
+        setup.handOver(body.required('wholeNumber', 'pid'))
+        return { wasRunning: setup.job.endedAt === undefined }
+      },
+    }
+    this.routes = [...flinkRoutes(setup.job, this.operations), handover]
+  }
+
+  serve(socket: Socket): void {
+    if (socket.destroyed) return
+    this.http.emit('connection', socket)
+    socket.resume()
+  }
+
+  /** Resolves once no client can be expected to ask about the job that has ended. */
+  async linger(isHurried: () => boolean): Promise<void> {
+    this.operations.jobEnded()
+    // One step at least, so that a reply that is being written gets out.
+    do await sleep(LINGER_STEP_MS)
+    while (this.operations.areAwaited() && !isHurried())
+  }
+
+  private async respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { status, body } = await this.answer(request).catch((error) => {
+      // The request's body may be unread, and of any length.
+      response.setHeader('connection', 'close')
+      if (!(error instanceof HttpError))
+        return { status: 500, body: { errors: ['Internal server error.', messageOf(error)] } }
+      if (error.status === 401) response.setHeader('www-authenticate', 'Bearer')
+      return { status: error.status, body: { errors: [error.message] } }
+    })
+    const text = JSON.stringify(body)
+    response.writeHead(status, { ...HEADERS, 'content-length': Buffer.byteLength(text) }).end(text)
+  }
+
+  private async answer(request: IncomingMessage): Promise<{ status: number; body: unknown }> {
+    const { listener, credentials } = this.setup
+    const { method = '', url = '', headers } = request
+    const [pathname] = url.split('?')
+    const query = new Fields(Object.fromEntries(new URLSearchParams(url.slice(pathname.length))))
+    const refusal = foreignPageIn(headers, listener)
+    if (refusal) throw new HttpError(403, refusal)
+    if (method === 'GET' && pathname === PROOF_PATH) {
+      return { status: 200, body: { proof: proofOf(credentials.secret, query.required('hexId', 'challenge')) } }
+    }
+    if (!showsToken(headers, credentials.token)) {
+      throw new HttpError(
+        401,
+        'Send the job\'s token, as "Authorization: Bearer TOKEN". "weirflow list --json" names the file that holds it.',
+      )
+    }
+    listener.trust(request.socket)
+    const { route, path } = findRoute(this.routes, method, pathname)
+    const body = new Fields(await readJsonObject(request))
+    return { status: route.status ?? 200, body: await route.reply({ path, query, body }) }
+  }
+}
