@@ -108,7 +108,10 @@ test('the command line beats the file, which beats the code', async () => {
   const folder = withJob(WRITE_THREE.replace("writeFiles('out')", "writeFiles('out-' + process.pid)"), {
     checkpoints: { dir: 'from-code' },
   })
-  writeFileSync(join(folder, 'config.yaml'), 'execution:\n  checkpointing:\n    dir: from-file\nrest:\n  port: 8081\n')
+  writeFileSync(
+    join(folder, 'config.yaml'),
+    'execution:\n  checkpointing:\n    dir: from-file\njobmanager.rpc:\n  port: 8081\n',
+  )
   await weirflow(folder, 'run', 'job.ts', '--job-id', 'a')
   const { stderr } = await weirflow(folder, 'run', 'job.ts', '--job-id', 'b', '--config', 'config.yaml')
   await weirflow(
@@ -124,7 +127,7 @@ test('the command line beats the file, which beats the code', async () => {
   )
   const jobsIn = (dir) => readdirSync(join(folder, dir)).filter((id) => hasCheckpoint(join(folder, dir, id)))
   expect(['from-code', 'from-file', 'from-flag'].map(jobsIn)).toEqual([['a'], ['b'], ['c']])
-  expect(stderr.match(/rest\.port/g)).toHaveLength(1)
+  expect(stderr.match(/jobmanager\.rpc\.port/g)).toHaveLength(1)
 })
 
 test('-p sets the number of worker threads, over -D', async () => {
