@@ -13,6 +13,8 @@ const FIGURES = {
     'secondCheckpointBytes',
     'restoreAllSubtasksMs',
     'rescaleAllSubtasksMs',
+    'savepointMs',
+    'savepointRestoreAllSubtasksMs',
     'peakRssMb',
   ],
 }

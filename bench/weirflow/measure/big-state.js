@@ -1,7 +1,8 @@
+import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { isDeepStrictEqual } from 'node:util'
 import { run } from 'weirflow'
-import { PARALLELISM, updatesOf } from '../../spec.js'
+import { PARALLELISM, PROBES, updatesOf } from '../../spec.js'
 import { runUpTo, takeFirstRecordNanos, takeSinkReports } from './scratch.js'
 import { ownCpuMs, ownUsage, secondsOf } from './usage.js'
 
@@ -41,10 +42,27 @@ async function checkpoint(handle) {
   return { ...record, path }
 }
 
+/**
+ * Takes a savepoint while up to half of the last events trickle in.
+ * @param {JobHandle} handle
+ * @param {string} scratch
+ */
+async function savepoint(handle, scratch) {
+  const rows = () => handle.status().sinks[0].records
+  const before = rows()
+  const startNanos = nowNanos()
+  const taken = handle.savepoint(join(scratch, 'savepoints'))
+  for (let released = 10; !(await Promise.race([taken, sleep(5, false)])); released += 10) {
+    runUpTo(scratch, before + Math.min(released, PROBES / 2))
+  }
+  return { path: await taken, ms: Math.floor((nowNanos() - startNanos) / 1e6), rowsMeanwhile: rows() - before }
+}
+
 /** @param {Trial} trial */
 async function loadAndUpdate({ job, keys, scratch, config }) {
   runUpTo(scratch, keys)
-  const handle = run(job, { config })
+  // A savepoint is a checkpoint too, and must not displace the one that is restored.
+  const handle = run(job, { config, checkpoints: { retained: 2 } })
   await rowsReach(handle, keys)
   const loadSeconds = secondsOf((nowNanos() - takeFirstRecordNanos(scratch)) / 1e6)
   await settle()
@@ -52,8 +70,9 @@ async function loadAndUpdate({ job, keys, scratch, config }) {
   runUpTo(scratch, keys + updatesOf(keys))
   await rowsReach(handle, keys + updatesOf(keys))
   const second = await checkpoint(handle)
+  const saved = await savepoint(handle, scratch)
   await handle.cancel()
-  return { loadSeconds, first, second }
+  return { loadSeconds, first, second, saved }
 }
 
 /**
@@ -71,14 +90,14 @@ async function restore({ job, events, scratch, config }, start) {
 
 /** @param {Trial} trial */
 export async function measureBigState(trial) {
-  const { loadSeconds, first, second } = await loadAndUpdate(trial)
+  const { loadSeconds, first, second, saved } = await loadAndUpdate(trial)
   const fromSnapshot = second.path
   const restored = await restore(trial, { fromSnapshot, jobId: 'restored', parallelism: PARALLELISM })
   const rescaled = await restore(trial, { fromSnapshot, jobId: 'rescaled', parallelism: 2 * PARALLELISM })
-  if (!isDeepStrictEqual(restored.tally, rescaled.tally)) {
-    throw new Error(
-      `The restore gave ${JSON.stringify(restored.tally)}, the rescale ${JSON.stringify(rescaled.tally)}.`,
-    )
+  const resumed = await restore(trial, { fromSnapshot: saved.path, jobId: 'resumed', parallelism: PARALLELISM })
+  const tallies = [restored, rescaled, resumed].map(({ tally }) => tally)
+  if (!tallies.every((tally) => isDeepStrictEqual(tally, restored.tally))) {
+    throw new Error(`The restores gave different results: ${JSON.stringify(tallies)}.`)
   }
   return {
     loadSeconds,
@@ -91,6 +110,10 @@ export async function measureBigState(trial) {
     restoreAllSubtasksMs: restored.allSubtasksMs,
     rescaleFirstRecordMs: rescaled.firstRecordMs,
     rescaleAllSubtasksMs: rescaled.allSubtasksMs,
+    savepointMs: saved.ms,
+    rowsDuringSavepoint: saved.rowsMeanwhile,
+    savepointRestoreFirstRecordMs: resumed.firstRecordMs,
+    savepointRestoreAllSubtasksMs: resumed.allSubtasksMs,
     ...restored.tally,
     ...ownUsage(),
   }
