@@ -49,14 +49,16 @@ export class RemoteStorage implements Storage {
 
   async download(path: string, localFile: string): Promise<boolean> {
     const { store, key } = await this.at(path)
-    return store.get(key, async (body) => {
-      await orOutage('write', localFile, () => makeRoomFor(localFile))
+    const roomMade = orOutage('write', localFile, () => makeRoomFor(localFile))
+    const fetched = store.get(key, async (body) => {
+      await roomMade
       await pipeline(body, createWriteStream(localFile, { highWaterMark: WRITE_BUFFER_BYTES })).catch((error) => {
         // A fault of the local disk is no reason to ask the server again.
         const isLocal = error.syscall === 'open' || error.syscall === 'write'
         return isLocal ? orOutage('write', localFile, () => Promise.reject(error)) : Promise.reject(error)
       })
     })
+    return (await Promise.all([fetched, roomMade]))[0]
   }
 
   async list(folder: string, prefix = ''): Promise<StoredFile[]> {
