@@ -20,6 +20,7 @@ export type * from './core/sink.js'
 export type * from './core/source.js'
 export type * from './manager/handle.js'
 export { run } from './manager/run.js'
+export * from './manager/tools.js'
 export { aggregator, avg, count, max, min, sum } from './operators/aggregates.js'
 export {
   aggregating,

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { addControlCommands } from './control-commands.js'
+import { addSnapshotCommands, collect } from './snapshot-commands.js'
 import { say } from './terminal.js'
 
 /** The commands' names, options and help. What each one does is in `commands/`, and is loaded only when it is used. */
@@ -21,8 +22,6 @@ Exit codes:
   1    the job failed
   2    the command, a setting or the job's definition is wrong
   130  ended at once by a second Ctrl-C`
-
-const collect = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value]
 
 function withSettings(command: Command): Command {
   return command
@@ -60,6 +59,7 @@ export function createProgram(): Command {
     .action(async (job, flags) => (await import('./commands/run.js')).runCommand(job, flags))
 
   addControlCommands(program)
+  addSnapshotCommands(program, (command) => withRestoreOptions(withSettings(command)))
 
   return program
 }

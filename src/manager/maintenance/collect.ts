@@ -1,0 +1,147 @@
+import { rm, rmdir } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { dirname, join } from 'node:path'
+import { JobDirectory } from '../../checkpoint/directory.js'
+import { findRunner } from '../../checkpoint/heartbeat.js'
+import { EPOCHS_FOLDER, epochPath } from '../../checkpoint/layout.js'
+import { listJobDirectory } from '../../checkpoint/listing.js'
+import { inParallel } from '../../checkpoint/parallel.js'
+import { snapshotFolder } from '../../checkpoint/snapshot-location.js'
+import { type Survey, surveyJob, unlistedFiles } from '../../checkpoint/survey.js'
+import { localFolder } from '../../config/values.js'
+import { LATE_FOLDER } from '../../connectors/late-records.js'
+import { type Duration, toMillis } from '../../core/duration.js'
+import { StreamError } from '../../core/errors.js'
+import { checkOptions } from '../../core/options.js'
+import { DATA_FOLDERS } from '../../snapshot/files.js'
+import { orOutage } from '../../storage/file.js'
+import { localPathOf, openStorage, removeEmptyFolders } from '../../storage/open.js'
+import type { Storage } from '../../storage/storage.js'
+import { bytesOf, findPlaces, type JobPlace } from './places.js'
+
+export interface CollectOptions {
+  /** Deletes nothing, and reports the same. */
+  dryRun?: boolean
+  /** Removes these jobs' directories whole. */
+  jobs?: readonly string[]
+  /** Removes the directories of the jobs that have written nothing for this long. */
+  olderThan?: Duration
+  /** The jobs' `state.localDir`, if it is not the default. */
+  localDir?: string
+}
+
+export interface JobCollection {
+  readonly jobId: string
+  readonly path: string
+  /** `job` is all its checkpoints and its local files. */
+  readonly removed: 'orphans' | 'job'
+  /** The stored files that were removed. */
+  readonly files: readonly string[]
+  readonly freedBytes: number
+  /** Files that no checkpoint lists, and that only the job itself can tell to be orphans. */
+  readonly undecidedFiles: number
+  /** Where late records are, which are never removed. */
+  readonly lateRecords?: string
+  /** Why less was removed than was asked for. */
+  readonly problem?: string
+}
+
+/** Where the job's local files are, as `state.localDir` decides. */
+function localFilesOf({ jobId, storage }: JobPlace, localDir: string | undefined): string {
+  const own = localDir === undefined ? localPathOf(storage.locate('')) : undefined
+  return join(own ?? join(localDir ?? tmpdir(), jobId), 'local')
+}
+
+/**
+ * Takes the directory over, as a job would, so that one which starts meanwhile is never left with half a checkpoint.
+ * A job beats before it takes its epoch: either it is seen here, or it fences this process. Resolves to such a job.
+ */
+async function removeJob(storage: Storage, localFiles: string): Promise<string | undefined> {
+  const { directory, history } = await JobDirectory.takeOver(storage)
+  const runner = await findRunner(storage, Date.now())
+  if (runner) return runner
+  const entries = await listJobDirectory(storage)
+  await directory.writeReceipt('discarded', history.highest.checkpointId + 1)
+  await orOutage('delete', localFiles, () => rm(localFiles, { recursive: true, force: true }))
+  const remove = (found: typeof entries) => inParallel(found, ({ path }) => storage.delete(path))
+  await remove(entries.filter(({ kind }) => kind !== 'epoch' && kind !== 'epoch-draft'))
+  await directory.deleteOlderEpochs(entries)
+  await directory.confirmEpoch()
+  await remove((await listJobDirectory(storage)).filter(({ kind }) => kind === 'discarded'))
+  await storage.delete(epochPath(directory.epoch))
+  await removeEmptyFolders(storage, [...DATA_FOLDERS, EPOCHS_FOLDER])
+  await rmdir(dirname(localFiles)).catch(() => {})
+  return undefined
+}
+
+async function collectOrphans(storage: Storage, survey: Survey, dryRun: boolean) {
+  const { orphans, undecided } = unlistedFiles(survey)
+  if (!dryRun) await inParallel(orphans, ({ path }) => storage.delete(path))
+  const damage = survey.damage ?? survey.unreadable.at(0)
+  return {
+    removed: 'orphans' as const,
+    files: orphans.map(({ path }) => path).sort(),
+    freedBytes: bytesOf(orphans),
+    undecidedFiles: undecided.length,
+    ...(damage && { problem: `No file can be told to be an orphan. ${damage.message}` }),
+  }
+}
+
+interface Wish {
+  readonly dryRun: boolean
+  readonly isNamed: boolean
+  readonly idleSince: number
+  readonly localDir: string | undefined
+}
+
+async function collectJob(place: JobPlace, { dryRun, isNamed, idleSince, localDir }: Wish): Promise<JobCollection> {
+  const { jobId, storage } = place
+  const survey = await surveyJob(storage)
+  const hasLate = bytesOf(await storage.list(LATE_FOLDER)) > 0
+  const job = { jobId, path: storage.locate(''), ...(hasLate && { lateRecords: storage.locate(LATE_FOLDER) }) }
+  const isOld = idleSince > -Infinity && survey.entries.every(({ modifiedAt }) => modifiedAt < idleSince)
+  if (!isNamed && !isOld) return { ...job, ...(await collectOrphans(storage, survey, dryRun)) }
+
+  const localFiles = localFilesOf(place, localDir)
+  const freedBytes = bytesOf(survey.entries) + bytesOf(await openStorage(localFiles).list(''))
+  const runner = (await findRunner(storage, Date.now())) ?? (dryRun ? undefined : await removeJob(storage, localFiles))
+  if (runner === undefined) {
+    return {
+      ...job,
+      removed: 'job',
+      files: survey.entries.map(({ path }) => path).sort(),
+      freedBytes,
+      undecidedFiles: 0,
+    }
+  }
+  const problem = `The job is running, in ${runner}, so its directory stays. Stop it first.`
+  return { ...job, ...(await collectOrphans(storage, survey, dryRun)), ...(isNamed && { problem }) }
+}
+
+/** Removes the orphans in one job's directory or in the directory of many, and whole jobs only where asked. */
+export async function collectGarbage(path: string, options: CollectOptions = {}): Promise<JobCollection[]> {
+  checkOptions(options, ['dryRun', 'jobs', 'olderThan', 'localDir'], 'collectGarbage()')
+  const { dryRun = false, olderThan } = options
+  const named = [options.jobs ?? []].flat()
+  const idleSince = olderThan === undefined ? -Infinity : Date.now() - toMillis(olderThan, 'The age')
+  const localDir = options.localDir === undefined ? undefined : localFolder(options.localDir, 'The local folder')
+  const { jobs, snapshots } = await findPlaces(path)
+  const folder = snapshotFolder(path)
+  if (snapshots.includes(folder)) {
+    throw new StreamError(
+      'invalid-job',
+      `${folder} is one snapshot. Give a job's directory, or use "savepoint --dispose" on a savepoint.`,
+    )
+  }
+  const unknown = named.find((name) => !jobs.some(({ jobId }) => jobId === name))
+  if (unknown !== undefined) {
+    throw new StreamError(
+      'invalid-job',
+      `${folder} has no job "${unknown}", so nothing was removed. "checkpoints ls" lists the jobs.`,
+    )
+  }
+  const results: JobCollection[] = []
+  for (const place of jobs)
+    results.push(await collectJob(place, { dryRun, idleSince, localDir, isNamed: named.includes(place.jobId) }))
+  return results
+}
