@@ -1,23 +1,16 @@
 import { randomBytes } from 'node:crypto'
 import { StreamError } from '../core/errors.js'
-import { DATA_FOLDERS, filesOf, readStoredFile } from '../snapshot/files.js'
+import { inParallel } from '../core/parallel.js'
+import { DATA_FOLDERS, filesOf } from '../snapshot/files.js'
 import { encodeMetadata } from '../snapshot/metadata.js'
 import type { CheckpointMetadata, FileRef } from '../snapshot/model.js'
-import { joinLocation, localPathOf, openStorage, removeEmptyFolders } from '../storage/open.js'
-import { RemoteStorage } from '../storage/remote/storage.js'
+import { joinLocation, openStorage, removeEmptyFolders } from '../storage/open.js'
 import type { Storage, StorageOptions } from '../storage/storage.js'
 import { METADATA_FILE } from './layout.js'
-import { inParallel } from './parallel.js'
 import { findSnapshot, snapshotFolder } from './snapshot-location.js'
+import { copyStoredFile } from './stored-files.js'
 
 const PROBE_FILE = '_probe'
-
-async function copyStoredFile(from: Storage, to: Storage, file: FileRef): Promise<void> {
-  if (from instanceof RemoteStorage && to instanceof RemoteStorage) return to.copyFrom(from, file)
-  const localFile = localPathOf(from.locate(file.path))
-  if (localFile === undefined) await to.write(file.path, [await readStoredFile(from, file)])
-  else await to.upload(localFile, file.path)
-}
 
 /** The `_metadata` goes first, so that a crash never leaves a savepoint that lacks a file. */
 async function deleteSavepoint(folder: Storage, files: readonly FileRef[]): Promise<void> {

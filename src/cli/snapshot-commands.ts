@@ -38,6 +38,14 @@ export const collect = (value: string, earlier: readonly string[] = []): string[
 
 const checkpoints = () => import('./commands/checkpoints.js')
 
+function readingStorage(parent: Command, name: string): Command {
+  return parent
+    .command(name)
+    .option('-D, --define <key=value>', 'a setting for S3 or HDFS; may be repeated', collect)
+    .option('--config <file>', 'such settings from a flink-conf.yaml or config.yaml')
+    .hook('preAction', async (command) => (await import('./remote-flags.js')).useRemoteFlags(command.opts()))
+}
+
 /** `withRunOptions` adds the options that `check` shares with `run`. */
 export function addSnapshotCommands(program: Command, withRunOptions: (command: Command) => Command): void {
   withRunOptions(program.command('check'))
@@ -49,20 +57,17 @@ export function addSnapshotCommands(program: Command, withRunOptions: (command: 
     .action(async (job, flags) => (await import('./commands/check.js')).checkCommand(job, flags))
 
   const stored = program.command('checkpoints').description('list, verify or clean up stored checkpoints')
-  stored
-    .command('ls')
+  readingStorage(stored, 'ls')
     .description("show each checkpoint's age, its full and added size, and what deleting it would free")
     .argument('<path>', `${PLACE}, or a folder of savepoints`)
     .option('--json', JSON_HELP)
     .action(async (path, flags) => (await checkpoints()).listCommand(path, flags))
-  stored
-    .command('verify')
+  readingStorage(stored, 'verify')
     .description('read every file, and exit 1 if any is damaged or missing')
     .argument('<path>', `${PLACE}, a chk-N folder, or a savepoint`)
     .option('--json', JSON_HELP)
     .action(async (path, flags) => (await checkpoints()).verifyCommand(path, flags))
-  stored
-    .command('gc')
+  readingStorage(stored, 'gc')
     .description('remove orphans, and the jobs that you name')
     .argument('<path>', PLACE)
     .option('--dry-run', 'only tell what would be removed')
@@ -73,10 +78,7 @@ export function addSnapshotCommands(program: Command, withRunOptions: (command: 
     .addHelpText('after', GC_HELP)
     .action(async (path, flags) => (await checkpoints()).collectCommand(path, flags))
 
-  program
-    .command('state')
-    .description('look at stored state')
-    .command('dump')
+  readingStorage(program.command('state').description('look at stored state'), 'dump')
     .description("print a snapshot's state as JSON Lines, without running the job")
     .argument('<snapshot>', "a savepoint, a chk-N folder, or a job's directory for its newest")
     .option('--operator <id>', 'only the state of this step')

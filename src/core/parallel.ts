@@ -20,3 +20,20 @@ export async function allSettledOrThrow<T>(promises: readonly Promise<T>[]): Pro
   await Promise.allSettled(promises)
   return Promise.all(promises)
 }
+
+const LANES = 8
+
+/** Acts on a few items at a time. After a failure it starts no more. */
+export async function inParallel<T>(items: readonly T[], action: (item: T) => Promise<void>): Promise<void> {
+  const inTurn = limiter(LANES)
+  let failed = false
+  const act = async (item: T): Promise<void> => {
+    try {
+      if (!failed) await action(item)
+    } catch (error) {
+      failed = true
+      throw error
+    }
+  }
+  await allSettledOrThrow(items.map((item) => inTurn(() => act(item))))
+}

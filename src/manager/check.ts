@@ -1,4 +1,5 @@
 /** Tells what a restore would do, without running the job or writing anything. */
+import { tmpdir } from 'node:os'
 import { descriptionsOf, type Plan } from '../api/plan.js'
 import type { Finding } from '../checkpoint/compatibility.js'
 import { readHistory } from '../checkpoint/listing.js'
@@ -9,6 +10,7 @@ import { migrationOf } from '../operators/declarations.js'
 import { SnapshotReader } from '../snapshot/reader.js'
 import { migrated } from '../state/state-context.js'
 import { openStorage } from '../storage/open.js'
+import { holdRemoteAccess } from '../storage/remote/stores.js'
 import { attribute } from '../worker/chain.js'
 import { RestoredState } from '../worker/restored-state.js'
 import { Connectors } from './connectors.js'
@@ -110,7 +112,11 @@ class Rehearsal {
   /** Creating a step deals out, merges and migrates its state. It is neither opened nor given a record. */
   private async tryUnkeyedState(): Promise<void> {
     const { parallelism } = this.setup.settings
-    const state = new RestoredState({ ...this.restore.order, location: undefined }, this.reader.storage)
+    const state = new RestoredState({ ...this.restore.order, location: undefined }, this.reader.storage, {
+      copies: undefined,
+      scratchDir: tmpdir(),
+      hardLinks: true,
+    })
     const idle = { frame: new Frame(), taken: () => false, output: () => () => {}, fail: () => {} }
     for (const node of this.plan.nodes.filter((node) => node.type === 'step')) {
       for (let subtask = 0; subtask < parallelism; subtask++) {
@@ -124,9 +130,7 @@ class Rehearsal {
   }
 }
 
-/** Without `fromSnapshot`, it checks the checkpoint that the job would resume from. */
-export async function check(job: JobSource, options: RunOptions = {}): Promise<CheckReport> {
-  const setup = await resolveJob(job, options)
+async function checkRestore(setup: RunSetup): Promise<CheckReport> {
   const { fromSnapshot, storage } = setup
   const history = await readHistory(storage)
   const request = { ...setup, fresh: fromSnapshot !== undefined }
@@ -149,4 +153,11 @@ export async function check(job: JobSource, options: RunOptions = {}): Promise<C
     )
   }
   return { ok: problems.size === 0, snapshot: snapshot.path, findings, problems: [...problems], notices }
+}
+
+/** Without `fromSnapshot`, it checks the checkpoint that the job would resume from. */
+export async function check(job: JobSource, options: RunOptions = {}): Promise<CheckReport> {
+  const setup = await resolveJob(job, options)
+  const release = holdRemoteAccess(setup.remoteAccess)
+  return checkRestore(setup).finally(release)
 }

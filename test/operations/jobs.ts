@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { expect, onTestFinished } from 'vitest'
 import { run } from 'weirflow'
 import { committedRows, until } from '../cli/project.js'
+import { BACKENDS } from '../support/backends.js'
 
 export * from './ledger.js'
 
@@ -18,7 +19,7 @@ export function workspace(root, backend) {
     const handle = run(build(feed, into), {
       checkpoints: checkpoints !== false && { dir: join(root, 'jobs'), interval: '1h', ...checkpoints },
       savepoints: { dir: join(root, 'savepoints') },
-      state: { backend },
+      state: BACKENDS.find((state) => state.backend === backend),
       restart: { type: 'none' },
       onEvent: (event) => events.push(event),
       ...options,

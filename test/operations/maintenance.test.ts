@@ -13,6 +13,7 @@ import {
 import { basename, dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { collectGarbage, listCheckpoints, verifyCheckpoints } from 'weirflow'
+import { openSnapshot } from '../../src/checkpoint/snapshot-location.js'
 import { project } from '../cli/project.js'
 import { BACKENDS } from '../support/backends.js'
 import { failure, filesIn, fingerprint, ledgerJob, ledgerLines, linesIn, workspace } from './jobs.js'
@@ -185,14 +186,15 @@ describe('removing whole jobs', () => {
     const { space, directory, all, savepoint } = await suspended('hashmap')
     const localDir = join(space.root, 'scratch')
     plant(directory, 'late/run/window/part')
-    plant(localDir, 'ledger/local/1.sst', 'other/local/1.sst')
+    const { runId } = (await openSnapshot(savepoint)).metadata.run
+    plant(localDir, `ledger/local/${runId}/1.sst`, 'ledger/local/namesake/1.sst')
     cpSync(savepoint, join(directory, basename(savepoint)), { recursive: true })
     expect(await collectGarbage(all, { jobs: ['ledger'], localDir })).toMatchObject([
       { lateRecords: join(directory, 'late') },
     ])
     expect(readdirSync(directory).sort()).toEqual(['late', basename(savepoint)])
     expect((await verifyCheckpoints(join(directory, basename(savepoint)))).intact).toBe(true)
-    expect(readdirSync(localDir)).toEqual(['other'])
+    expect(filesIn(localDir)).toEqual(['ledger/local/namesake/1.sst'])
   })
 
   test('waits for the heartbeat of another machine to fall silent', async () => {

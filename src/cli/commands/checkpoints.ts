@@ -77,7 +77,7 @@ export async function verifyCommand(path: string, { json }: ReportFlags): Promis
   }
 }
 
-function describeCollection(result: JobCollection, dryRun: boolean | undefined): string {
+function describeCollection(result: JobCollection, dryRun: boolean): string {
   const { jobId, path, removed, files, freedBytes, undecidedFiles, lateRecords } = result
   const verb = dryRun ? 'would remove' : 'removed'
   const what = removed === 'job' ? `all its checkpoints, in ${shortPath(path)}` : counted(files.length, 'orphan')
@@ -90,11 +90,12 @@ function describeCollection(result: JobCollection, dryRun: boolean | undefined):
   return printable([`${jobId}: ${summary}`, ...details.filter(Boolean)].join('\n  '))
 }
 
-export async function collectCommand(path: string, { json, job: jobs, ...options }: CollectFlags): Promise<void> {
-  const results = await collectGarbage(path, { ...options, jobs })
-  if (json) console.log(JSON.stringify({ dryRun: options.dryRun ?? false, jobs: results }))
+export async function collectCommand(path: string, flags: CollectFlags): Promise<void> {
+  const { json, job: jobs, dryRun = false, olderThan, localDir } = flags
+  const results = await collectGarbage(path, { jobs, dryRun, olderThan, localDir })
+  if (json) console.log(JSON.stringify({ dryRun, jobs: results }))
   else if (results.length === 0) say(`${path} holds no job's directory.`)
-  else for (const result of results) console.log(describeCollection(result, options.dryRun))
+  else for (const result of results) console.log(describeCollection(result, dryRun))
   const problems = results.flatMap(({ jobId, problem }) => (problem ? [`${jobId}: ${problem}`] : []))
   if (problems.length > 0) throw new StreamError('incompatible-state', problems.join('\n'))
 }

@@ -5,7 +5,6 @@ import { JobDirectory } from '../../checkpoint/directory.js'
 import { findRunner } from '../../checkpoint/heartbeat.js'
 import { EPOCHS_FOLDER, epochPath } from '../../checkpoint/layout.js'
 import { listJobDirectory } from '../../checkpoint/listing.js'
-import { inParallel } from '../../checkpoint/parallel.js'
 import { snapshotFolder } from '../../checkpoint/snapshot-location.js'
 import { type Survey, surveyJob, unlistedFiles } from '../../checkpoint/survey.js'
 import { localFolder } from '../../config/values.js'
@@ -13,6 +12,7 @@ import { LATE_FOLDER } from '../../connectors/late-records.js'
 import { type Duration, toMillis } from '../../core/duration.js'
 import { StreamError } from '../../core/errors.js'
 import { checkOptions } from '../../core/options.js'
+import { inParallel } from '../../core/parallel.js'
 import { DATA_FOLDERS } from '../../snapshot/files.js'
 import { orOutage } from '../../storage/file.js'
 import { localPathOf, openStorage, removeEmptyFolders } from '../../storage/open.js'
@@ -46,23 +46,32 @@ export interface JobCollection {
   readonly problem?: string
 }
 
-/** Where the job's local files are, as `state.localDir` decides. */
-function localFilesOf({ jobId, storage }: JobPlace, localDir: string | undefined): string {
-  const own = localDir === undefined ? localPathOf(storage.locate('')) : undefined
-  return join(own ?? join(localDir ?? tmpdir(), jobId), 'local')
+interface LocalFiles {
+  readonly root: string
+  readonly folders: readonly string[]
+}
+
+/** Outside the job's own directory, a job of the same id may keep its files beside these, so they are told by run. */
+function localFilesOf({ jobId, storage }: JobPlace, { readable }: Survey, localDir: string | undefined): LocalFiles {
+  const own = localPathOf(storage.locate(''))
+  const home = localDir === undefined ? (own ?? join(tmpdir(), jobId)) : join(localDir, jobId)
+  const root = join(home, 'local')
+  const runIds = new Set(readable.map(({ run }) => run.runId).filter((runId) => /^[a-z\d]+$/.test(runId)))
+  return { root, folders: home === own ? [root] : [...runIds].map((runId) => join(root, runId)) }
 }
 
 /**
  * Takes the directory over, as a job would, so that one which starts meanwhile is never left with half a checkpoint.
  * A job beats before it takes its epoch: either it is seen here, or it fences this process. Resolves to such a job.
  */
-async function removeJob(storage: Storage, localFiles: string): Promise<string | undefined> {
+async function removeJob(storage: Storage, localFiles: LocalFiles): Promise<string | undefined> {
   const { directory, history } = await JobDirectory.takeOver(storage)
   const runner = await findRunner(storage, Date.now())
   if (runner) return runner
   const entries = await listJobDirectory(storage)
   await directory.writeReceipt('discarded', history.highest.checkpointId + 1)
-  await orOutage('delete', localFiles, () => rm(localFiles, { recursive: true, force: true }))
+  for (const folder of localFiles.folders)
+    await orOutage('delete', folder, () => rm(folder, { recursive: true, force: true }))
   const remove = (found: typeof entries) => inParallel(found, ({ path }) => storage.delete(path))
   await remove(entries.filter(({ kind }) => kind !== 'epoch' && kind !== 'epoch-draft'))
   await directory.deleteOlderEpochs(entries)
@@ -70,7 +79,7 @@ async function removeJob(storage: Storage, localFiles: string): Promise<string |
   await remove((await listJobDirectory(storage)).filter(({ kind }) => kind === 'discarded'))
   await storage.delete(epochPath(directory.epoch))
   await removeEmptyFolders(storage, [...DATA_FOLDERS, EPOCHS_FOLDER])
-  await rmdir(dirname(localFiles)).catch(() => {})
+  for (const folder of [localFiles.root, dirname(localFiles.root)]) await rmdir(folder).catch(() => {})
   return undefined
 }
 
@@ -102,8 +111,9 @@ async function collectJob(place: JobPlace, { dryRun, isNamed, idleSince, localDi
   const isOld = idleSince > -Infinity && survey.entries.every(({ modifiedAt }) => modifiedAt < idleSince)
   if (!isNamed && !isOld) return { ...job, ...(await collectOrphans(storage, survey, dryRun)) }
 
-  const localFiles = localFilesOf(place, localDir)
-  const freedBytes = bytesOf(survey.entries) + bytesOf(await openStorage(localFiles).list(''))
+  const localFiles = localFilesOf(place, survey, localDir)
+  const local = await Promise.all(localFiles.folders.map((folder) => openStorage(folder).list('')))
+  const freedBytes = bytesOf([...survey.entries, ...local.flat()])
   const runner = (await findRunner(storage, Date.now())) ?? (dryRun ? undefined : await removeJob(storage, localFiles))
   if (runner === undefined) {
     return {

@@ -1,12 +1,12 @@
 import { checkpointFolder, METADATA_FILE } from '../../checkpoint/layout.js'
-import { inParallel } from '../../checkpoint/parallel.js'
 import { openSnapshot } from '../../checkpoint/snapshot-location.js'
+import { checkStoredFile } from '../../checkpoint/stored-files.js'
 import { surveyJob } from '../../checkpoint/survey.js'
-import { codeOf, StreamError } from '../../core/errors.js'
-import { checkIntact, checksumOfFile, damagedFile, filesOf, readStoredFile } from '../../snapshot/files.js'
-import type { CheckpointMetadata, FileRef } from '../../snapshot/model.js'
-import { orOutage } from '../../storage/file.js'
-import { localPathOf, openStorage } from '../../storage/open.js'
+import { StreamError } from '../../core/errors.js'
+import { inParallel } from '../../core/parallel.js'
+import { filesOf } from '../../snapshot/files.js'
+import type { CheckpointMetadata } from '../../snapshot/model.js'
+import { openStorage } from '../../storage/open.js'
 import type { Storage } from '../../storage/storage.js'
 import { bytesOf, findPlaces, nothingAt } from './places.js'
 
@@ -26,17 +26,6 @@ export interface Verification {
   readonly problems: readonly string[]
 }
 
-async function checkFile(storage: Storage, file: FileRef): Promise<void> {
-  const location = storage.locate(file.path)
-  const localFile = localPathOf(location)
-  if (localFile === undefined) return void (await readStoredFile(storage, file))
-  const read = () =>
-    checksumOfFile(localFile).catch((error) => (codeOf(error) === 'ENOENT' ? undefined : Promise.reject(error)))
-  const found = await orOutage('read', location, read)
-  if (!found) throw damagedFile(location, 'is missing')
-  checkIntact(location, found, file)
-}
-
 /** Damage is a result. Any other failure means that the result is not known. */
 function damageIn(error: unknown): string {
   if (error instanceof StreamError && error.kind === 'damaged-snapshot') return error.message
@@ -54,7 +43,10 @@ export class Verifier {
     const files = filesOf(metadata)
     const unread = files.filter((file) => !this.damageByFile.has(storage.locate(file.path)))
     await inParallel(unread, async (file) => {
-      this.damageByFile.set(storage.locate(file.path), await checkFile(storage, file).then(() => undefined, damageIn))
+      this.damageByFile.set(
+        storage.locate(file.path),
+        await checkStoredFile(storage, file).then(() => undefined, damageIn),
+      )
     })
     const damage = files.flatMap((file) => this.damageByFile.get(storage.locate(file.path)) ?? [])
     // A checkpoint's `_metadata` is deleted before its files.
