@@ -75,3 +75,11 @@ export async function noSnapshotAt(given: string): Promise<StreamError> {
 export async function openSnapshot(given: string): Promise<Snapshot> {
   return (await findSnapshot(given)) ?? Promise.reject(await noSnapshotAt(given))
 }
+
+/** A file that is missing is no damage if the job has deleted the whole checkpoint since, `_metadata` first. */
+export async function explainLoss(error: unknown, { path }: Pick<Snapshot, 'path'>): Promise<unknown> {
+  const isDamage = error instanceof StreamError && error.kind === 'damaged-snapshot'
+  if (!isDamage || (await openStorage(path).read(METADATA_FILE))) return error
+  const message = `The job replaced ${path} while it was being read. Take a savepoint, which holds still, and use that.`
+  return new StreamError('outage', message, { cause: error })
+}

@@ -6,13 +6,16 @@ import { CHECKPOINT_PREFIX, type Entry, EPOCHS_FOLDER, metadataPath, parseEntry 
 import { readCheckpoints, type StoredCheckpoints } from './listing.js'
 import { findOrphans } from './sweep.js'
 
-const MAX_LOOKS = 200
+/** How often to look for checkpoints that hold still, and then for any at all. */
+const LOOKS = { forSettled: 10, forAny: 200 }
 
 export type SizedEntry = Entry & StoredFile
 
 export interface Survey extends StoredCheckpoints {
   /** Listed before the checkpoints were read, so a running job may have added others. */
   readonly entries: readonly SizedEntry[]
+  /** False if the job kept replacing its checkpoints, so that some may have been missed. */
+  readonly settled: boolean
 }
 
 async function list(storage: Storage, folder: string, prefix?: string): Promise<SizedEntry[]> {
@@ -29,19 +32,23 @@ const idsOf = (entries: readonly Entry[]): string =>
     .join()
 
 /**
- * The checkpoints are those that all existed at one moment. Otherwise this could happen:
+ * In a settled survey, the checkpoints are all those that existed at one moment. Otherwise this could happen:
  * 1. Checkpoints 4 and 5 are listed, while 6 is being built on 4.
  * 2. Checkpoint 6 is committed, and 4 is deleted before it is read.
  * 3. The files that 6 took over from 4 seem to be of no checkpoint.
  */
 export async function surveyJob(storage: Storage): Promise<Survey> {
   const data = (await Promise.all(DATA_FOLDERS.map((folder) => list(storage, folder)))).flat()
-  for (let looks = 0; looks < MAX_LOOKS; looks++) {
+  for (let looks = 0; looks < LOOKS.forAny; looks++) {
     const epochs = await list(storage, EPOCHS_FOLDER)
     const checkpoints = await list(storage, '', CHECKPOINT_PREFIX)
     const entries = [...epochs, ...checkpoints, ...data]
     const stored = await readCheckpoints(storage, entries)
-    if (idsOf(await list(storage, '', CHECKPOINT_PREFIX)) === idsOf(checkpoints)) return { ...stored, entries }
+    if (idsOf(await list(storage, '', CHECKPOINT_PREFIX)) === idsOf(checkpoints)) {
+      return { ...stored, entries, settled: true }
+    }
+    if (looks >= LOOKS.forSettled && stored.readable.length > 0)
+      return { ...stored, entries, damage: undefined, settled: false }
   }
   throw new StreamError(
     'outage',
@@ -61,14 +68,14 @@ export interface Unlisted {
   readonly undecided: readonly SizedEntry[]
 }
 
-export function unlistedFiles({ entries, readable, unreadable, newest, damage }: Survey): Unlisted {
+export function unlistedFiles({ entries, readable, unreadable, newest, damage, settled }: Survey): Unlisted {
   const listed = new Set(
     readable.flatMap((metadata) => [metadataPath(metadata.checkpointId), ...filesOf(metadata).map(({ path }) => path)]),
   )
   const unlisted = entries.filter(
     ({ kind, path }) => ['data', 'metadata', 'metadata-draft'].includes(kind) && !listed.has(path),
   )
-  if (damage || unreadable.length > 0)
+  if (!settled || damage || unreadable.length > 0)
     return { orphans: [], undecided: unlisted.filter(({ kind }) => kind !== 'metadata') }
   // The name of a draft does not tell its epoch, so it may be a newer process's.
   const hasSuccessor = entries.some(({ epoch }) => epoch > newest.epoch)

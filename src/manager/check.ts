@@ -2,8 +2,8 @@
 import { tmpdir } from 'node:os'
 import { descriptionsOf, type Plan } from '../api/plan.js'
 import type { Finding } from '../checkpoint/compatibility.js'
-import { readHistory } from '../checkpoint/listing.js'
-import { openSnapshot, type Snapshot } from '../checkpoint/snapshot-location.js'
+import { explainLoss, openSnapshot, type Snapshot } from '../checkpoint/snapshot-location.js'
+import { surveyJob } from '../checkpoint/survey.js'
 import { messageOf, StreamError } from '../core/errors.js'
 import { Frame } from '../core/frame.js'
 import { migrationOf } from '../operators/declarations.js'
@@ -52,7 +52,8 @@ class Rehearsal {
   async attempt<T>(step: () => Promise<T>): Promise<T | undefined> {
     try {
       return await step()
-    } catch (error) {
+    } catch (thrown) {
+      const error = await explainLoss(thrown, this.snapshot)
       if (!(error instanceof StreamError) || error.kind === 'internal') throw error
       this.problems.add(error.message)
       return undefined
@@ -117,7 +118,13 @@ class Rehearsal {
       scratchDir: tmpdir(),
       hardLinks: true,
     })
-    const idle = { frame: new Frame(), taken: () => false, output: () => () => {}, fail: () => {} }
+    const idle = {
+      frame: new Frame(),
+      taken: () => false,
+      onlyRead: () => false,
+      output: () => () => {},
+      fail: () => {},
+    }
     for (const node of this.plan.nodes.filter((node) => node.type === 'step')) {
       for (let subtask = 0; subtask < parallelism; subtask++) {
         const restored = await state.of(node)
@@ -132,7 +139,8 @@ class Rehearsal {
 
 async function checkRestore(setup: RunSetup): Promise<CheckReport> {
   const { fromSnapshot, storage } = setup
-  const history = await readHistory(storage)
+  const { readable, damage, entries } = await surveyJob(storage)
+  const history = { checkpoints: readable, damage, paths: new Set(entries.map(({ path }) => path)) }
   const request = { ...setup, fresh: fromSnapshot !== undefined }
   const snapshot =
     fromSnapshot === undefined ? (await chooseStart(request, history)).snapshot : await openSnapshot(fromSnapshot)

@@ -21,6 +21,8 @@ export interface StartRequest extends RestoreOptions {
   readonly storage: Storage
 }
 
+type Found = Pick<History, 'checkpoints' | 'damage' | 'paths'>
+
 export interface Start {
   readonly run: RunDescription
   /** Absent for a start from nothing. */
@@ -43,7 +45,7 @@ function describeRun({ plan, jobId, codeHash }: StartRequest, lineage: Partial<R
   return { runId: randomBytes(6).toString('hex'), earlierRunIds: [], ...lineage, jobId, jobName: plan.name, codeHash }
 }
 
-function resume(request: StartRequest, { checkpoints, damage, paths }: History): Start | undefined {
+function resume(request: StartRequest, { checkpoints, damage, paths }: Found): Start | undefined {
   if (damage) throw damage
   const { plan, storage } = request
   const metadata = checkpoints.at(-1)
@@ -74,7 +76,7 @@ function startFrom(request: StartRequest, snapshot: Snapshot, given: string): St
   }
 }
 
-export async function chooseStart(request: StartRequest, history: History): Promise<Start> {
+export async function chooseStart(request: StartRequest, history: Found): Promise<Start> {
   const { fresh, fromSnapshot: given } = request
   if (given === undefined) {
     return (fresh ? undefined : resume(request, history)) ?? { run: describeRun(request, {}), resumes: false }

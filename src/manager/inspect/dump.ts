@@ -1,6 +1,12 @@
 import { checkpointFolder } from '../../checkpoint/layout.js'
-import { readHistory } from '../../checkpoint/listing.js'
-import { findSnapshot, noSnapshotAt, type Snapshot, snapshotFolder } from '../../checkpoint/snapshot-location.js'
+import {
+  explainLoss,
+  findSnapshot,
+  noSnapshotAt,
+  type Snapshot,
+  snapshotFolder,
+} from '../../checkpoint/snapshot-location.js'
+import { surveyJob } from '../../checkpoint/survey.js'
 import { toJsonLine } from '../../connectors/json-line.js'
 import { StreamError } from '../../core/errors.js'
 import { type FlatKey, type Key, restoreKey } from '../../core/key.js'
@@ -26,13 +32,15 @@ export interface ReadStateOptions {
   key?: Key
 }
 
-async function snapshotOrNewest(given: string): Promise<Pick<Snapshot, 'metadata' | 'path' | 'root'>> {
+type Source = Pick<Snapshot, 'metadata' | 'path' | 'root'>
+
+async function snapshotOrNewest(given: string): Promise<Source> {
   const named = await findSnapshot(given)
   if (named) return named
   const root = snapshotFolder(given)
   const storage = openStorage(root)
-  const { checkpoints, damage } = await readHistory(storage)
-  const metadata = checkpoints.at(-1)
+  const { readable, damage } = await surveyJob(storage)
+  const metadata = readable.at(-1)
   if (damage || !metadata) throw damage ?? (await noSnapshotAt(given))
   return { metadata, root, path: storage.locate(checkpointFolder(metadata.checkpointId)) }
 }
@@ -56,9 +64,7 @@ function chosenOperators(all: readonly OperatorSnapshot[], id: string | undefine
   throw new StreamError('invalid-job', `${path} has no operator "${id}". Give one of ${ids}.`)
 }
 
-/** As `readState`, in batches. */
-export async function* readStateBatches(snapshot: string, options: ReadStateOptions): AsyncIterable<StateEntry[]> {
-  const { metadata, root, path } = await snapshotOrNewest(snapshot)
+async function* batchesOf({ metadata, root, path }: Source, options: ReadStateOptions): AsyncIterable<StateEntry[]> {
   const reader = new SnapshotReader(openStorage(root))
   const wanted = options.key === undefined ? undefined : keyMatcher(options.key)
   for (const stored of chosenOperators(metadata.operators, options.operator, path)) {
@@ -70,5 +76,15 @@ export async function* readStateBatches(snapshot: string, options: ReadStateOpti
           : { operator, key, state, ...(window && { window }), value },
       )
     }
+  }
+}
+
+/** As `readState`, in batches. */
+export async function* readStateBatches(snapshot: string, options: ReadStateOptions): AsyncIterable<StateEntry[]> {
+  const source = await snapshotOrNewest(snapshot)
+  try {
+    yield* batchesOf(source, options)
+  } catch (error) {
+    throw await explainLoss(error, source)
   }
 }
