@@ -2,7 +2,7 @@
  * A worker thread's stdout and stderr. Node's own call a write done while it still waits in the main thread, where a
  * crash would lose it, and drop what is queued when the thread is ended.
  */
-import { Writable } from 'node:stream'
+import type { Writable } from 'node:stream'
 import type { MessagePort, Worker as Thread } from 'node:worker_threads'
 import { fromWire, toWire, type WireError } from './wire-error.js'
 
@@ -34,9 +34,8 @@ export class BorrowedOutput {
   private nextId = 0
 
   constructor(private readonly parent: MessagePort) {
-    for (const name of ['stdout', 'stderr'] as const) {
-      Object.defineProperty(process, name, { value: this.stream(name) })
-    }
+    // Node goes on calling methods of its own on these streams, so they stay, and only their writing is replaced.
+    for (const name of ['stdout', 'stderr'] as const) process[name]._writev = this.writer(name)
     process.on('exit', () => this.handOver())
   }
 
@@ -51,13 +50,11 @@ export class BorrowedOutput {
     for (const writtenId of this.writes.keys()) this.onWritten({ writtenId, error: undefined })
   }
 
-  private stream(printTo: StreamName): Writable {
-    return new Writable({
-      writev: (chunks, done) => {
-        const bytes = Buffer.concat(chunks.map(({ chunk }) => chunk))
-        this.writes.set(this.nextId, done)
-        this.parent.postMessage({ printTo, id: this.nextId++, bytes } satisfies Printed)
-      },
-    })
+  private writer(printTo: StreamName): Writable['_writev'] {
+    return (chunks, done) => {
+      const bytes = Buffer.concat(chunks.map(({ chunk, encoding }) => Buffer.from(chunk, encoding)))
+      this.writes.set(this.nextId, done)
+      this.parent.postMessage({ printTo, id: this.nextId++, bytes } satisfies Printed)
+    }
   }
 }
