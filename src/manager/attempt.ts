@@ -58,8 +58,9 @@ export class Attempt {
   private readonly connectors: Connectors
   private readonly asked = new Set<Promise<unknown>>()
   private outcome: RunOutcome = 'running'
-  private readonly failure = deferred<never>()
-  private failed = false
+  private failure: { readonly error: unknown } | undefined
+  /** Racing against one promise of failure instead would keep every result for as long as the attempt lasts. */
+  private readonly rejecters = new Set<(error: unknown) => void>()
   private begun = false
   private triggeredId = 0
   /** Whether a checkpoint has been asked for that a sink's wish would only follow. */
@@ -179,8 +180,8 @@ export class Attempt {
   }
 
   fail(error: unknown): void {
-    this.failed = true
-    this.failure.reject(error)
+    this.failure ??= { error }
+    for (const reject of this.rejecters) reject(error)
   }
 
   /** Stops the workers. Resolves to what went wrong in closing the job's operators, if anything. */
@@ -191,7 +192,7 @@ export class Attempt {
     if (this.begun) await checkpoints.end()
     if (this.links.length === 0) return undefined
     const timedOut = deferred<boolean>()
-    const cancel = clock.after(CLOSE_TIMEOUT_MS[this.failed ? 'afterFailure' : 'afterSuccess'], () =>
+    const cancel = clock.after(CLOSE_TIMEOUT_MS[this.failure ? 'afterFailure' : 'afterSuccess'], () =>
       timedOut.resolve(true),
     )
     if (await Promise.race([this.allWorkers(({ closed }) => closed), timedOut.promise])) await host.shutDown()
@@ -265,6 +266,10 @@ export class Attempt {
   }
 
   private unlessFailed<T>(promise: Promise<T>): Promise<T> {
-    return Promise.race([this.failure.promise, promise])
+    return new Promise((resolve, reject) => {
+      if (this.failure) reject(this.failure.error)
+      this.rejecters.add(reject)
+      void promise.then(resolve, reject).then(() => this.rejecters.delete(reject))
+    })
   }
 }

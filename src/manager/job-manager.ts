@@ -39,11 +39,12 @@ export class JobManager {
   private attempt: Attempt | undefined
   /** Resolves with the attempt that takes requests, or with the next one that does. */
   private running: Deferred<Attempt> = deferred()
-  private readonly endRequest = deferred()
+  /** Ends the present wait. It is new for each, since a lasting promise would keep all that was raced against it. */
+  private interruption = deferred()
   private ending: 'suspended' | 'canceled' | undefined
+  private isDeploying = false
   private isStopAsked = false
   private stopOrder: StopOrder | undefined
-  private stopOrdered = deferred()
   private readonly over = deferred()
   private attempts = 0
   private restarts = 0
@@ -118,7 +119,7 @@ export class JobManager {
     const saved: Promise<string> = this.savepoints.take(dir, () =>
       this.whenRunning(() => {
         this.stopOrder = { drain, last, saved }
-        this.stopOrdered.resolve()
+        this.interruption.resolve()
         return last.promise
       }),
     )
@@ -135,7 +136,9 @@ export class JobManager {
 
   stop(how: 'suspended' | 'canceled'): void {
     if (this.ending !== 'canceled') this.ending = how
-    this.endRequest.resolve()
+    this.interruption.resolve()
+    // An attempt that has not started has processed nothing for a last checkpoint to keep.
+    if (this.isDeploying) this.attempt?.fail(new StreamError('invalid-job', `The job was ${how}.`))
     if (how !== 'canceled') return
     const canceled = new StreamError('invalid-job', 'The job was canceled.')
     this.attempt?.fail(canceled)
@@ -181,7 +184,7 @@ export class JobManager {
       const closeError = await attempt.close()
       if (outcome && closeError) throw closeError
       if (outcome) return wasOver ? 'already-finished' : outcome
-      if (!error || this.ending === 'canceled') continue
+      if (!error || this.ending === 'canceled' || (this.ending && this.isDeploying)) continue
       // To a process that has been replaced, its successor's output looks like a rewind.
       if (error.kind === 'incompatible-state') error = (await run.checkpoints.findTakeover()) ?? error
       // A drain that has been committed cannot be taken back, so the next attempt finishes that stop.
@@ -192,16 +195,20 @@ export class JobManager {
       emit({ kind: 'restarting', error, delayMs })
       const waited = deferred()
       const cancel = clock.after(delayMs, waited.resolve)
-      await Promise.race([waited.promise, this.endRequest.promise])
+      await Promise.race([waited.promise, this.interrupted()])
       cancel()
     }
     return this.ending
   }
 
+  private interrupted(): Promise<void> {
+    if (!this.ending) this.interruption = deferred()
+    return this.interruption.promise
+  }
+
   private takeStopOrder(): StopOrder | undefined {
     const order = this.stopOrder
     this.stopOrder = undefined
-    this.stopOrdered = deferred()
     return order
   }
 
@@ -233,7 +240,9 @@ export class JobManager {
     from: StartingPoint | undefined,
   ): Promise<Outcome | undefined> {
     const { clock } = this.setup
+    this.isDeploying = true
     await attempt.deploy()
+    this.isDeploying = false
     let outcome = from?.outcome ?? 'running'
     if (outcome === 'running') run.checkpointAtStart(attempt, from)
     else attempt.drain(outcome)
@@ -244,7 +253,7 @@ export class JobManager {
       this.running.resolve(attempt)
       this.setup.emit({ kind: 'running' })
       const hasEnded = attempt.ended().then(() => true)
-      if (await Promise.race([hasEnded, this.endRequest.promise, this.stopOrdered.promise])) outcome = 'finished'
+      if (await Promise.race([hasEnded, this.interrupted()])) outcome = 'finished'
       else if (this.stopOrder?.drain) outcome = 'drained'
     }
     this.leaveRunning('stopping')

@@ -1,0 +1,72 @@
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { describe, expect, test } from 'vitest'
+import { launch, project, ROOT } from '../cli/project.js'
+import { BACKENDS } from '../support/backends.js'
+
+const MEGABYTE = 2 ** 20
+
+/** Runs `round` in a process of its own, and gives how much more memory is in use after it than after a first one. */
+async function growthOver(setup, round) {
+  const script = `
+    import { setTimeout as sleep } from 'node:timers/promises'
+    import { count, createJob, forEach, generate, run, tumbling, value } from '${pathToFileURL(join(ROOT, 'dist/index.js'))}'
+    const job = createJob('job', { parallelism: 2 })
+    const until = async (met) => { while (!met()) await sleep(5) }
+    ${setup}
+    async function inUse() {
+      ${round}
+      for (let pass = 0; pass < 3; pass++) await sleep(1, gc())
+      const { heapUsed, arrayBuffers } = process.memoryUsage()
+      return heapUsed + arrayBuffers
+    }
+    const before = await inUse()
+    console.log((await inUse()) - before)
+    await handle.cancel()`
+  const { stdout, stderr } = await launch(process.execPath, ['--expose-gc', 'main.mjs'], {
+    cwd: project({ 'main.mjs': script }),
+  }).ended
+  expect(stderr).toBe('')
+  return Number.parseInt(stdout, 10)
+}
+
+describe.each(BACKENDS)('memory stays flat on $backend', ({ backend }) => {
+  const options = (more = '') =>
+    `{ state: { backend: '${backend}' }, checkpoints: { dir: 'memory:', interval: '1h' }, ${more} }`
+
+  test('over thousands of checkpoints, while keys and windows come and go', async () => {
+    const setup = `
+      job.source('in', generate({ perSecond: 20000, at: (n) => n }), { eventTime: (n) => n, maxDelay: 0 })
+        .keyBy((n) => 'key ' + (n >> 2)).window(tumbling(100)).aggregate('windows', { n: count() }).sink('out', forEach(() => {}))
+      const handle = run(job, ${options()})`
+    expect(await growthOver(setup, 'for (let n = 0; n < 2500; n++) await handle.checkpoint()')).toBeLessThan(MEGABYTE)
+  })
+
+  test('behind a slow sink', async () => {
+    const setup = `
+      let written = 0
+      job.source('in', generate({ at: (n) => ({ n, text: n + 'x'.repeat(2000) }) })).rebalance().map((record) => record)
+        .keyBy(({ n }) => n % 10).reduce('latest', (_, record) => record).sink('out', forEach(() => sleep(1, written++)))
+      const handle = run(job, ${options()})`
+    expect(await growthOver(setup, 'written = 0; await until(() => written > 1500)')).toBeLessThan(8 * MEGABYTE)
+  })
+
+  test('over restarts', async () => {
+    const setup = `
+      let fails = false
+      job.source('in', generate({ count: 2000, at: (n) => n })).keyBy((n) => n)
+        .process('hoard', { state: { text: value() }, onRecord: (n, { state }) => state.text.set(n + 'x'.repeat(500)) })
+        .union(job.source('ticks', generate({ perSecond: 1000, at: (n) => n })))
+        .sink('out', forEach(() => { if (fails) throw new Error('again') }))
+      const handle = run(job, ${options("restart: { type: 'fixed-delay', attempts: 1000, delay: 0 }")})
+      await until(() => handle.status().sources[0]?.records === 2000)
+      await handle.checkpoint()`
+    const round = `
+      const { restarts } = handle.status()
+      fails = true
+      await until(() => handle.status().restarts >= restarts + 30)
+      fails = false
+      await handle.checkpoint().catch(() => handle.checkpoint())`
+    expect(await growthOver(setup, round)).toBeLessThan(8 * MEGABYTE)
+  })
+})
