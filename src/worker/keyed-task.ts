@@ -19,6 +19,8 @@ import type { WorkerCheckpoint } from './worker-checkpoint.js'
 
 /** Processing-time timers that are further behind than this come before new records. */
 const MAX_TIMER_LAG_MS = 100
+/** How long one record may hold a barrier up while its key's timers fire. After that, the key's records overtake them. */
+const MAX_CATCH_UP_MS = 1000
 
 type Loop = (inbox: Inbox, slots: Int32Array, end: number) => void
 
@@ -77,6 +79,10 @@ export class KeyedTask extends InputTask {
   private recordLoop!: Loop
   private partialLoop!: Loop
   private catchUpBudget = 0
+  private recordsFirst = false
+  private stalledSince: number | undefined = undefined
+  /** The keys whose records may pass their own timers, until the barrier has come. */
+  private readonly overtaking = new Set<unknown>()
   private capturing: { readonly capture: Capture; readonly handedOver: Deferred<void> } | undefined
 
   async open(): Promise<void> {
@@ -108,8 +114,10 @@ export class KeyedTask extends InputTask {
       const captured = this.continueCapture()
       if (this.takeSignals(this.capturing === undefined)) return true
       if (this.state.backend.full) return captured
+      // A waiting barrier is behind the records, so they then take turns with the timers for what room the chain has.
+      if (this.recordsFirst && this.awaitedId !== 0 && this.processRecords()) return true
       const fired = this.fireTimers()
-      // A waiting barrier is behind the records, so they may then overtake the timers.
+      if (fired) this.recordsFirst = true
       const read = (this.awaitedId !== 0 || !this.timersLag()) && this.processRecords()
       return fired || read || this.rest() || captured
     } catch (error) {
@@ -121,10 +129,13 @@ export class KeyedTask extends InputTask {
     const { store, slots } = this
     store.table.resolve(inbox.flatKeys, inbox.hashes, slots, inbox.next, end)
     this.catchUpBudget = Math.max(this.timerPacer.limit, 8 * (end - inbox.next))
+    const from = inbox.next
     if (inbox.partials) this.partialLoop(inbox, slots, end)
     else this.recordLoop(inbox, slots, end)
     this.state.leaveRows()
     this.advanceWatermark(store.watermark)
+    this.recordsFirst = false
+    this.watchForStall(inbox, from)
   }
 
   protected advanceWatermark(watermark: number): void {
@@ -139,6 +150,7 @@ export class KeyedTask extends InputTask {
 
   protected snapshotHead(barrier: Barrier, checkpoint: WorkerCheckpoint): Promise<void> {
     const { id } = this.node.description
+    this.overtaking.clear()
     const { progress, capture } = this.state.capture(barrier, checkpoint)
     checkpoint.addLocal(id, { counters: this.environment.countersOf(this.node), state: progress })
     checkpoint.addKeyed(id, capture.snapshot)
@@ -191,10 +203,17 @@ export class KeyedTask extends InputTask {
     const { store } = this
     const agenda = store.agendas.event as Agenda
     for (; agenda.index.due[slot] <= store.watermark; this.catchUpBudget--) {
-      if (this.catchUpBudget <= 0) return this.awaitedId !== 0
+      if (this.awaitedId !== 0 && this.overtaking.has(store.table.keys[slot])) return true
+      if (this.catchUpBudget <= 0) return false
       store.wake(agenda, slot)
     }
     return true
+  }
+
+  private watchForStall(inbox: Inbox, from: number): void {
+    const { now } = this.store.frame
+    this.stalledSince = inbox.next > from || this.awaitedId === 0 ? undefined : (this.stalledSince ?? now)
+    if (now - (this.stalledSince ?? now) > MAX_CATCH_UP_MS) this.overtaking.add(inbox.flatKeys[from])
   }
 
   /** With nothing to do: goes idle, ends, or asks for a turn at the next timer. Returns whether there is more to do. */
