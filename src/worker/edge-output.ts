@@ -130,7 +130,8 @@ export class EdgeOutput {
   sendBarrier(edge: number, barrier: Barrier): void {
     this.combiner?.flushAll()
     for (const channel of this.channels) {
-      channel.flush()
+      // Before its first turn a sender cannot say whether it has any input.
+      if (channel.hasBegun) channel.flush()
       channel.send({ kind: 'barrier', edge, barrier })
     }
   }

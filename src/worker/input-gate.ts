@@ -138,6 +138,7 @@ export class InputGate {
     // Watermarks take no credit, so those that say nothing else must not pile up behind a slow task.
     if (isEmptyBatch(message) && last && isEmptyBatch(last) && last.activity === message.activity) channel.queue.pop()
     channel.queue.push({ message, arrivedAt: this.host.clock.monotonic() })
+    if (message.kind === 'barrier') return
     if (!channel.heardFrom) this.silentChannels--
     channel.heardFrom = true
   }

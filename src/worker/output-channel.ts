@@ -39,6 +39,10 @@ export class OutputChannel {
     return this.recordsInFlight + this.count >= this.window || this.bytesInFlight >= MAX_BYTES_IN_FLIGHT
   }
 
+  get hasBegun(): boolean {
+    return this.count > 0 || !Number.isNaN(this.sentWatermark)
+  }
+
   /** Call after writing a record to `out`. */
   added(): void {
     if (++this.count >= this.batchRecords || this.out.at >= BATCH_BYTES) this.sendBatch()

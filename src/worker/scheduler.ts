@@ -23,9 +23,10 @@ export class Scheduler {
     this.order = tasks.toReversed()
   }
 
+  /** The first turn comes before any further barrier, so that sources with no input say so ahead of it. */
   start(): void {
     this.running = true
-    this.wake()
+    this.turn()
   }
 
   stop(): void {

@@ -14,6 +14,8 @@ import type { WorkerCheckpoint } from './worker-checkpoint.js'
 const MAX_OPEN_READERS = 16
 const LONG_TURN_RECORDS = 65_536
 const PAUSE_MS = 20
+/** Splits found together reach their subtasks apart. An idle one needs time to hold the watermark again, before others move it. */
+const NEW_SPLIT_WAIT_MS = 250
 
 type Reader = SplitReader<unknown, unknown>
 
@@ -59,17 +61,22 @@ export class SourceTask extends Task {
     await chain.open()
     await chain.restore(node)
     this.output = createSourceOutput(node, chain.contextOf(node), this.reading)
-    this.addSplits(this.environment.deployment.splits.get(this.id) ?? [])
+    this.takeSplits(this.environment.deployment.splits.get(this.id) ?? [], 0)
   }
 
   addSplits(states: readonly SplitState[]): void {
+    this.takeSplits(states, this.hasWatermarks && this.environment.parallelism > 1 ? NEW_SPLIT_WAIT_MS : 0)
+  }
+
+  private takeSplits(states: readonly SplitState[], waitMs: number): void {
     const added = states.map((state) => new SplitCursor(state, this.valve.add(state.latest - this.lagMs)))
     this.unfinished += added.filter(({ finished }) => !finished).length
     for (const cursor of added) {
       this.cursors.push(cursor)
       cursor.probed =
         !this.node.source.bounded || !this.hasWatermarks || this.unfinished === 1 || cursor.latest > -Infinity
-      if (!cursor.finished) this.schedule.offer(cursor, false)
+      if (waitMs > 0) this.schedule.sleep(cursor, this.environment.clock.monotonic() + waitMs)
+      else if (!cursor.finished) this.schedule.offer(cursor, false)
       this.valve.update(cursor.index, -Infinity, cursor.finished ? 'ended' : 'active')
     }
   }
@@ -144,7 +151,7 @@ export class SourceTask extends Task {
     const now = this.environment.clock.monotonic()
     const cursor = this.current ?? this.schedule.take(now)
     if (!cursor) {
-      this.wakeAt = chain.frame.now + this.schedule.nextRetryAt - now
+      this.wakeAt = this.environment.clock.now() + this.schedule.nextRetryAt - now
       return false
     }
     try {
