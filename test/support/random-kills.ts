@@ -30,8 +30,8 @@ function fatesOf(kills: number, random: Random): Fate[] {
     last('last snapshot', 0),
     last('last snapshot', 1 + random.below(8)),
     last('last commit', 0),
-    last('last commit', 1 + random.below(2)),
     last('last snapshot', 1 + random.below(8)),
+    last('last commit', 1 + random.below(2)),
     last('close', 0),
   ]
 }
@@ -59,6 +59,8 @@ export async function runUnderKills({ cwd, job, args = [], env = {}, afterKill, 
     const { signal, stderr } = await ended
     clearTimeout(timer)
     if (!fromOutside) lifeMs = performance.now() - startedAt
+    // A kill that came too late for the last commit has left nothing to do.
+    if (signal === null && stderr.includes('has already finished')) break
     const story = `seed ${seed}, life ${life}, ${JSON.stringify(fate)}: ${stderr}`
     expect(signal, story).toBe('SIGKILL')
     expect(stderr, story).not.toMatch(/error|restart/i)
