@@ -21,6 +21,7 @@ import type { WorkerCheckpoint } from './worker-checkpoint.js'
 const MAX_TIMER_LAG_MS = 100
 /** How long one record may hold a barrier up while its key's timers fire. After that, the key's records overtake them. */
 const MAX_CATCH_UP_MS = 1000
+const TIMERS_PER_RECORD = 8
 
 type Loop = (inbox: Inbox, slots: Int32Array, end: number) => void
 
@@ -128,7 +129,7 @@ export class KeyedTask extends InputTask {
   protected consume(inbox: Inbox, end: number): void {
     const { store, slots } = this
     store.table.resolve(inbox.flatKeys, inbox.hashes, slots, inbox.next, end)
-    this.catchUpBudget = Math.max(this.timerPacer.limit, 8 * (end - inbox.next))
+    this.catchUpBudget = Math.max(this.timerPacer.limit, TIMERS_PER_RECORD * (end - inbox.next))
     const from = inbox.next
     if (inbox.partials) this.partialLoop(inbox, slots, end)
     else this.recordLoop(inbox, slots, end)
@@ -202,9 +203,11 @@ export class KeyedTask extends InputTask {
   private catchUp(slot: number): boolean {
     const { store } = this
     const agenda = store.agendas.event as Agenda
+    // One key must not spend a whole batch's budget, which a slow sink would take seconds over.
+    const floor = Math.max(0, this.catchUpBudget - Math.max(this.timerPacer.limit, TIMERS_PER_RECORD))
     for (; agenda.index.due[slot] <= store.watermark; this.catchUpBudget--) {
       if (this.awaitedId !== 0 && this.overtaking.has(store.table.keys[slot])) return true
-      if (this.catchUpBudget <= 0) return false
+      if (this.catchUpBudget <= floor) return false
       store.wake(agenda, slot)
     }
     return true

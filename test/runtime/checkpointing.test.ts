@@ -28,29 +28,26 @@ async function expectExactResume(place, running) {
   expect(strayFiles(place.directory)).toEqual([])
 }
 
-test.each(BACKENDS)(
-  'checkpoints overlap up to the limit, and a later one overtakes, on $backend',
-  async ({ backend }) => {
-    const place = onBackend(backend)
-    const held = new Map()
-    const job = numbering(place, ({ checkpointId }, subtask) => {
-      if (subtask === 0 && checkpointId > 1) return new Promise((resolve) => held.set(checkpointId, resolve))
-    })
-    const running = place.start(job, { parallelism: 2, checkpoints: { interval: 5, maxConcurrent: 3 } })
-    await until(() => held.has(4))
-    expect(running.status().checkpoints.counts.inProgress).toBe(3)
-    held.get(3)()
-    await until(() => held.has(6))
-    held.get(2)()
-    held.get(5)()
-    await running.until(({ checkpoints }) => checkpoints.latestCompleted.checkpointId === 5)
-    expect(running.eventsOf('checkpointed').map(({ checkpointId }) => checkpointId)).toEqual([1, 3, 5])
-    expect(running.status().restarts).toBe(0)
-    await expectExactResume(place, running)
-  },
-)
+test.each(BACKENDS)('checkpoints overlap up to the limit, and a later one overtakes, on $backend', async (backend) => {
+  const place = onBackend(backend)
+  const held = new Map()
+  const job = numbering(place, ({ checkpointId }, subtask) => {
+    if (subtask === 0 && checkpointId > 1) return new Promise((resolve) => held.set(checkpointId, resolve))
+  })
+  const running = place.start(job, { parallelism: 2, checkpoints: { interval: 5, maxConcurrent: 3 } })
+  await until(() => held.has(4))
+  expect(running.status().checkpoints.counts.inProgress).toBe(3)
+  held.get(3)()
+  await until(() => held.has(6))
+  held.get(2)()
+  held.get(5)()
+  await running.until(({ checkpoints }) => checkpoints.latestCompleted.checkpointId === 5)
+  expect(running.eventsOf('checkpointed').map(({ checkpointId }) => checkpointId)).toEqual([1, 3, 5])
+  expect(running.status().restarts).toBe(0)
+  await expectExactResume(place, running)
+})
 
-test.each(BACKENDS)('checkpoints that time out are tolerated up to the limit, on $backend', async ({ backend }) => {
+test.each(BACKENDS)('checkpoints that time out are tolerated up to the limit, on $backend', async (backend) => {
   const place = onBackend(backend)
   let stalls = false
   const job = numbering(place, () => (stalls ? NEVER : undefined))

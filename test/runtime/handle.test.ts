@@ -53,44 +53,41 @@ describe.each([
 
   test('while it waits to restart', async () => {
     const running = workplace().start(broken(), { restart: AN_HOUR_LATER })
-    await running.until(({ state }) => state === 'restarting')
+    await running.until(({ restarts }) => restarts === 1)
     expect(await running[action]()).toMatchObject({ outcome, restarts: 1 })
   })
 
   test('and then refuses the checkpoints that were waiting for it to run', async () => {
     const running = workplace().start(broken(), { restart: AN_HOUR_LATER })
     const duringStart = running.checkpoint().catch((error) => error)
-    await running.until(({ state }) => state === 'restarting')
+    await running.until(({ restarts }) => restarts === 1)
     const duringWait = running.checkpoint().catch((error) => error)
     await running[action]()
     for (const refusal of [duringStart, duringWait]) expect((await refusal).message).toMatch(/no longer running/)
   })
 })
 
-test.each(BACKENDS)(
-  'suspending after any number of turns loses and repeats nothing, on $backend',
-  async ({ backend }) => {
-    const place = onBackend(backend)
-    const job = createJob('job')
-    job
-      .source('in', generate({ count: 30_000, at: (n) => n }))
-      .rebalance()
-      .map((n) => n % 7)
-      .keyBy((key) => key)
-      .aggregate('counts', { n: count() })
-      .map(({ key, n }) => key + 7 * (n - 1))
-      .sink('out', place.out())
-    for (let turns = 0, outcome = 'suspended'; outcome === 'suspended'; turns++) {
-      const running = place.start(job, { parallelism: 1 + ((turns + 2) % 3) })
-      await running.until(({ state }) => state !== 'starting')
-      for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate)
-      const summary = await running.suspend()
-      expect(place.rows().length).toBe(summary.sources[0].records)
-      outcome = summary.outcome
-    }
-    expect(ascending(place.rows())).toEqual(range(30_000))
-  },
-)
+test.each(BACKENDS)('suspending after any number of turns loses and repeats nothing, on $backend', async (backend) => {
+  const place = onBackend(backend)
+  const job = createJob('job')
+  job
+    .source('in', generate({ count: 30_000, at: (n) => n }))
+    .rebalance()
+    .map((n) => n % 7)
+    .keyBy((key) => key)
+    .aggregate('counts', { n: count() })
+    .map(({ key, n }) => key + 7 * (n - 1))
+    .sink('out', place.out())
+  for (let turns = 0, outcome = 'suspended'; outcome === 'suspended'; turns++) {
+    const running = place.start(job, { parallelism: 1 + ((turns + 2) % 3) })
+    await running.until(({ state }) => state !== 'starting')
+    for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate)
+    const summary = await running.suspend()
+    expect(place.rows().length).toBe(summary.sources[0].records)
+    outcome = summary.outcome
+  }
+  expect(ascending(place.rows())).toEqual(range(30_000))
+})
 
 describe('cancel ends a job that is stuck', () => {
   test('in a promise of its sink, even while it is being suspended', async () => {

@@ -70,7 +70,10 @@ export function workplace(files = {}, defaults = {}) {
   }
 }
 
-export const onBackend = (backend, files = {}) => workplace(files, { state: { backend } })
+export const onBackend = (backend, files = {}) => workplace(files, { state: backend })
+
+/** For state so large that the backend's tiny test budget would make it crawl. */
+export const withRoom = (backend) => ({ ...backend, ...(backend.memory && { memory: 32 * 2 ** 20 }) })
 
 /** A sink that keeps what it is given in `seen`, at once. */
 export function collector() {

@@ -22,7 +22,7 @@ function failingTimes(times, error = () => new Error('not yet')) {
   })
 }
 
-describe.each(BACKENDS)('on $backend', ({ backend }) => {
+describe.each(BACKENDS)('on $backend', (backend) => {
   test.each([
     ['files', {}],
     ['memory', { dir: 'memory:' }],

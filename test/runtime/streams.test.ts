@@ -33,7 +33,7 @@ async function throughRescales(place, job, { splits, records, parallelisms = [1,
   }
 }
 
-describe.each(BACKENDS)('on $backend', ({ backend }) => {
+describe.each(BACKENDS)('on $backend', (backend) => {
   test('parallelism 1, 3, 7 and 2 in turn gives the results of an unbroken run', async () => {
     const place = onBackend(backend)
     const splits = { a: [], b: [], c: [] }

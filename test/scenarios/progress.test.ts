@@ -11,11 +11,12 @@ import {
   range,
   slowed,
   until,
+  withRoom,
   workplace,
 } from '../runtime/harness.js'
 import { BACKENDS } from '../support/backends.js'
 
-describe.each(BACKENDS)('on $backend', ({ backend }) => {
+describe.each(BACKENDS)('on $backend', (backend) => {
   test('behind a slow sink little is queued, checkpoints pass, and the status names it', async () => {
     let written = 0
     const job = createJob('job')
@@ -47,7 +48,7 @@ describe.each(BACKENDS)('on $backend', ({ backend }) => {
     ['a million keys', 1_000_000, 1],
     ['one key', 1, 200_000],
   ])('a checkpoint completes in a storm of timers on %s, and each commits once', async (_, keys, timersEach) => {
-    const place = onBackend(backend)
+    const place = onBackend(withRoom(backend))
     const total = keys * timersEach
     let slow = true
     const job = createJob('job')

@@ -3,14 +3,14 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { committedRows, project } from '../cli/project.js'
 import { differences, strayFiles } from '../runtime/harness.js'
-import { BACKENDS } from '../support/backends.js'
+import { BACKENDS, flagsFor } from '../support/backends.js'
 import { runUnderKills } from '../support/random-kills.js'
 import { bankData } from './jobs/bank-books.js'
 
 test.each(BACKENDS)(
   'dozens of kills and rescales leave the output of a plain loop, on $backend',
   { timeout: 600_000 },
-  async ({ backend }) => {
+  async (backend) => {
     const { files, books } = bankData(1)
     const cwd = project(files)
     const progress = new Set()
@@ -19,7 +19,7 @@ test.each(BACKENDS)(
       job: join(import.meta.dirname, 'jobs/bank.ts'),
       seed: 1,
       kills: 30,
-      args: ['-D', `state.backend.type=${backend}`],
+      args: flagsFor(backend),
       afterKill: () => progress.add(committedRows(join(cwd, 'out/so-far')).length),
     })
     for (const [name, rows] of Object.entries(books)) {

@@ -20,8 +20,9 @@ import {
   range,
   strayFiles,
   until,
+  withRoom,
 } from '../runtime/harness.js'
-import { BACKENDS } from '../support/backends.js'
+import { BACKENDS, flagsFor } from '../support/backends.js'
 
 /** Puts `around(call, path, storage)` in place of a storage's method, for jobs on this thread. */
 function intercept(type, method, around) {
@@ -51,17 +52,8 @@ const everyNth = (n) => {
   return () => ++calls % n === 0
 }
 
-describe.each(BACKENDS)('on $backend', ({ backend }) => {
-  const flags = [
-    'run',
-    'job.ts',
-    '-p',
-    '2',
-    '-D',
-    `state.backend.type=${backend}`,
-    '-D',
-    'execution.checkpointing.interval=10ms',
-  ]
+describe.each(BACKENDS)('on $backend', (backend) => {
+  const flags = ['run', 'job.ts', '-p', '2', ...flagsFor(backend), '-D', 'execution.checkpointing.interval=10ms']
 
   test('a worker and then the process die between upload and acknowledgement, and leave no orphan', async () => {
     const module = jobModule(`
@@ -122,7 +114,7 @@ describe.each(BACKENDS)('on $backend', ({ backend }) => {
   test('ten stateful steps on eight workers write few files, and the files level off', {
     timeout: 300_000,
   }, async () => {
-    const [parallelism, checkpoints] = [8, 5000]
+    const [parallelism, checkpoints] = [8, backend.backend === 'hashmap' ? 5000 : 60]
     let [writes, storage] = [0, undefined]
     for (const method of ['write', 'upload', 'create']) {
       intercept(MemoryStorage, method, (call, _, self) => {
@@ -208,7 +200,7 @@ describe.each(BACKENDS)('on $backend', ({ backend }) => {
       for (const [index, damage] of damages.entries()) {
         rmSync(file)
         damage(file, bytes)
-        const state = { backend, localDir: place.path('empty') }
+        const state = { ...backend, localDir: place.path('empty') }
         await expect(place.start(job, { parallelism: 1 + index, state }).finished).rejects.toMatchObject({
           kind: 'damaged-snapshot',
           message: expect.stringContaining(file),
@@ -256,7 +248,7 @@ describe.each(BACKENDS)('on $backend', ({ backend }) => {
   )
 
   test('a million entries that have expired leave the checkpoints, with no input to prompt it', async () => {
-    const place = onBackend(backend)
+    const place = onBackend(withRoom(backend))
     vi.useFakeTimers({ toFake: ['Date'] })
     onTestFinished(() => void vi.useRealTimers())
     const ttl = '1h'

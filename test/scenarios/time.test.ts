@@ -28,7 +28,7 @@ function perSecond(times, sink, late = undefined) {
   if (late) windows.late.sink('late', late)
 }
 
-describe.each(BACKENDS)('on $backend', ({ backend }) => {
+describe.each(BACKENDS)('on $backend', (backend) => {
   describe.each([1, 2])('at parallelism %i', (parallelism) => {
     test('the status names the empty split that holds the windows', async () => {
       const [job, out] = [createJob('job'), collector()]

@@ -4,3 +4,9 @@ export const BACKENDS = [
   // So little memory that rows keep leaving the table and coming back.
   { backend: 'rocksdb', memory: 64 * 1024 },
 ] as const
+
+/** One of them, as the command line takes it. */
+export function flagsFor({ backend, memory }: { backend: string; memory?: number }) {
+  const keys = [`state.backend.type=${backend}`, ...(memory ? [`taskmanager.memory.managed.size=${memory}`] : [])]
+  return keys.flatMap((key) => ['-D', key])
+}
