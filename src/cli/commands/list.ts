@@ -1,20 +1,8 @@
 import { Registry } from '../../server/registry.js'
 import { formatDuration } from '../format.js'
 import { runningAmong } from '../running-jobs.js'
-import { printable, say } from '../terminal.js'
-
-function table(rows: readonly (readonly string[])[]): string {
-  const cells = rows.map((row) => row.map((cell) => printable(cell).replace(/[\n\t]/g, ' ')))
-  const widths = cells[0].map((_, column) => Math.max(...cells.map((row) => row[column].length)))
-  return cells
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column]))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n')
-}
+import { table } from '../table.js'
+import { say } from '../terminal.js'
 
 export async function listCommand({ json }: { readonly json?: boolean }): Promise<void> {
   const registry = new Registry()
