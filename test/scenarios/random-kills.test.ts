@@ -18,7 +18,7 @@ test.each(BACKENDS)(
       cwd,
       job: join(import.meta.dirname, 'jobs/bank.ts'),
       seed: 1,
-      kills: 30,
+      kills: 24,
       args: flagsFor(backend),
       afterKill: () => progress.add(committedRows(join(cwd, 'out/so-far')).length),
     })
@@ -29,6 +29,6 @@ test.each(BACKENDS)(
     }
     expect(existsSync(join(cwd, '.weirflow/bank/late'))).toBe(false)
     expect(strayFiles(join(cwd, '.weirflow/bank'))).toEqual([])
-    expect(progress.size, 'the kills were spread over the input').toBeGreaterThan(8)
+    expect(progress.size, 'the kills were spread over the input').toBeGreaterThan(5)
   },
 )

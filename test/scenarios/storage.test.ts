@@ -130,8 +130,12 @@ describe.each(BACKENDS)('on $backend', (backend) => {
       numbers.keyBy((n) => (n * (2 * step + 3)) % 997).aggregate(`step-${step}`, { n: count() }),
     )
     counts[0].union(...counts.slice(1)).sink('out', { open: () => ({ write() {} }) })
-    const running = onBackend(backend).start(job, { parallelism, checkpoints: { dir: 'memory:', interval: '1h' } })
+    const running = onBackend(withRoom(backend)).start(job, {
+      parallelism,
+      checkpoints: { dir: 'memory:', interval: '1h' },
+    })
     await running.until(({ recordsRead }) => recordsRead === 1000)
+    await running.checkpoint()
     const peaks = range(2).map(() => ({ files: 0, metadataBytes: 0 }))
     for (const checkpoint of range(checkpoints)) {
       records.push(...range(4).map((n) => 4 * checkpoint + n))
@@ -233,7 +237,7 @@ describe.each(BACKENDS)('on $backend', (backend) => {
       })
       await until(() => place.rows().length === 1)
       writeFileSync(place.path('in.log'), `a${randomBytes(500_000).toString('hex')}\n`, { flag: 'a' })
-      await until(() => limited.output.stderr.match(/Restarting.*Make room on that disk/g)?.length >= 2)
+      await until(() => limited.output.stderr.match(/Restarting.*file too large/gi)?.length >= 2)
       limited.child.kill('SIGKILL')
       await limited.ended
       expect(place.rows()).toEqual([1])
