@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module'
-import { Command, CommanderError } from 'commander'
+import { Command, CommanderError, Option } from 'commander'
 import { addControlCommands } from './control-commands.js'
 import { addSnapshotCommands, collect } from './snapshot-commands.js'
 import { say } from './terminal.js'
@@ -30,8 +30,12 @@ function withSettings(command: Command): Command {
     .option('--config <file>', 'settings from a flink-conf.yaml or config.yaml')
 }
 
+/** Flink's long names for `-s` and `-n` work too. */
 function withRestoreOptions(command: Command): Command {
   return command
+    .addOption(new Option('--fromSavepoint <path>').hideHelp())
+    .on('option:fromSavepoint', (path) => command.setOptionValue('fromSnapshot', path))
+    .addOption(new Option('--allowNonRestoredState').hideHelp())
     .option('-s, --from-snapshot <path>', 'start from a savepoint or a chk-N folder')
     .option('-n, --allow-non-restored-state', 'drop stored state that the job no longer has')
     .option('--allow-rewind', 'accept that output committed after the snapshot, or before --fresh, will repeat')

@@ -51,7 +51,12 @@ test("checkpoint, savepoint and stop print their paths, which are relative to th
   expect(existsSync(path)).toBe(false)
   expect(await user.run(here, 'savepoint', '-d', path)).toMatchObject(failure(2, /not a savepoint/))
 
-  await (await user.startJob({ folder: job.folder, args: ['-s', last, '-p', '1'] })).hasRead()
+  const next = await user.startJob({
+    folder: job.folder,
+    args: ['--fromSavepoint', last, '--allowNonRestoredState', '-p', '1'],
+  })
+  expect(next.output.stderr).toContain(`Starting from the savepoint ${last}`)
+  await next.hasRead()
   expect(await user.run(here, 'stop', 'counts', '-p', 'last')).toMatchObject({ code: 0 })
   expectExactCounts(job.folder)
 })
