@@ -4,7 +4,7 @@ import type { JobEvent, JobHandle } from '../manager/handle.js'
 export const DETACHED_LOG = 'WEIRFLOW_DETACHED_LOG'
 
 export interface StartReport {
-  readonly jobId: string
+  readonly runningJobId: string
 }
 
 /** The job's side of `run -d`, whose command is waiting to hear how the start went. */
@@ -35,6 +35,6 @@ export class DetachedStart {
     if (event.kind !== 'running') return
     this.isRunning = true
     // The callback takes the error, should the command have been killed meanwhile.
-    void findable.then(() => process.send?.({ jobId: this.jobId } satisfies StartReport, () => {}))
+    void findable.then(() => process.send?.({ runningJobId: this.jobId } satisfies StartReport, () => {}))
   }
 }

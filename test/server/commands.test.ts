@@ -201,7 +201,9 @@ describe('run -d', () => {
   test('returns once the job runs, and names its logs', async () => {
     const user = newUser()
     const folder = project({
-      'job.ts': jobWith(`job.source('in', generate({ perSecond: 100, at: (n) => n })).sink('out', print())`),
+      'job.ts': jobWith(
+        `process.send?.('ready'); job.source('in', generate({ perSecond: 100, at: (n) => n })).sink('out', print())`,
+      ),
     })
     const { code, stdout, stderr } = await user.run(folder, 'run', '-d', 'job.ts', '--job-id', 'eu west')
     const pid = Number(/as process (\d+)/.exec(stderr)[1])

@@ -26,14 +26,17 @@ export async function runDetached(jobPath: string): Promise<void> {
   // Whoever gives up waiting does not expect a job to be left behind.
   for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => child.kill(signal))
 
-  const started = once(child, 'message').then(([report]) => report as StartReport)
+  const started = new Promise<StartReport>((resolve) => {
+    // The job's own code may send messages too, meant for a process manager.
+    child.on('message', (report: StartReport | null) => report?.runningJobId !== undefined && resolve(report))
+  })
   const ended = once(child, 'close').then(([code]) => (code ?? EXIT.failed) as number)
   const outcome = await Promise.race([started, ended])
   const messages = readFileSync(log, 'utf8').trimEnd()
   if (messages !== '') say(messages)
   if (typeof outcome === 'object') {
-    say(`Job ${outcome.jobId} is running, as process ${child.pid}.\n  Messages: ${log}\n  Output:   ${output}`)
-    return console.log(outcome.jobId)
+    say(`Job ${outcome.runningJobId} is running, as process ${child.pid}.\n  Messages: ${log}\n  Output:   ${output}`)
+    return console.log(outcome.runningJobId)
   }
   if (child.signalCode) say(`Error: The job's process was ended by ${child.signalCode} as it started.`)
   process.stdout.write(readFileSync(output))
