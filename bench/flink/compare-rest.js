@@ -1,5 +1,5 @@
 // Puts the same requests to Flink and to Weirflow, compares the replies field by field, and then has Flink's own
-// command line operate a Weirflow job. Exits 1 on a difference that docs/rest.md does not list.
+// command line operate a Weirflow job. Exits 1 on a difference that is not deliberate.
 import assert from 'node:assert'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
