@@ -1,4 +1,4 @@
-import { availableParallelism, tmpdir, totalmem } from 'node:os'
+import { availableParallelism, totalmem } from 'node:os'
 import { isAbsolute, resolve } from 'node:path'
 import { StreamError } from '../core/errors.js'
 import type { CheckpointSettings, RemoteAccess, RestartSettings, Settings } from '../core/settings.js'
@@ -7,6 +7,7 @@ import type { JobOptions } from './options.js'
 import { type FlinkKeys, readFlinkKeys } from './read-flink-keys.js'
 import { readOptions } from './read-options.js'
 import { remoteAccessOf } from './remote-access.js'
+import { userTemporaryFolder } from './temporary-folder.js'
 
 /** `options` holds settings only: any other field is refused as a misspelling. */
 export type SettingsLayer = { readonly options: JobOptions } | { readonly flinkKeys: FlinkKeys }
@@ -120,7 +121,7 @@ export function resolveSettings(
     state: {
       backend: chosen['state.backend'] ?? 'hashmap',
       memoryBytes: chosen['state.memory'] ?? defaultStateMemory(),
-      localDir: chosen['state.localDir'] ?? (checkpointsAreLocal ? checkpoints.dir : tmpdir()),
+      localDir: chosen['state.localDir'] ?? (checkpointsAreLocal ? checkpoints.dir : userTemporaryFolder()),
     },
     rest: {
       bindAddress: chosen['rest.bindAddress'] ?? '127.0.0.1',

@@ -1,4 +1,4 @@
-import { copyFile, link, mkdir, readFile, rm, writeFile } from 'node:fs/promises'
+import { constants, copyFile, link, mkdir, readFile, rm, writeFile } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { checksumOf, checksumOfFile, parseFilePath } from './files.js'
 import type { FileRef } from './model.js'
@@ -14,7 +14,7 @@ export class LocalCopies {
   constructor(readonly folder: string) {}
 
   keepBytes(path: string, chunks: readonly Uint8Array[]): Promise<void> {
-    return this.keep(path, (copy) => writeFile(copy, chunks))
+    return this.keep(path, (copy) => writeFile(copy, chunks, { flag: 'wx' }))
   }
 
   keepFile(path: string, localFile: string): Promise<void> {
@@ -65,6 +65,7 @@ export class LocalCopies {
   }
 }
 
+/** Never into a file that is there: another worker may just have linked it to one of its database's. */
 function linkOrCopy(from: string, to: string): Promise<void> {
-  return link(from, to).catch(() => copyFile(from, to))
+  return link(from, to).catch(() => copyFile(from, to, constants.COPYFILE_EXCL))
 }

@@ -34,7 +34,7 @@ export interface KeyedRestore {
   readonly parts: readonly KeyedSnapshot[]
   /** The restored checkpoint, if it is the job's own and no state's declaration has changed, so that its files may be reused. */
   readonly reusableId: number | undefined
-  /** Whether every stored state is still declared as it was, so that rows need no converting. */
+  /** Whether every stored state is still declared and due as it was, so that rows need no converting or listing. */
   readonly unchanged: boolean
   readonly reader: SnapshotReader
   /** Puts the row under the cursor into the table. Returns its slot, or -1 if it belongs to another subtask. */

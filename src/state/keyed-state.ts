@@ -19,6 +19,8 @@ export interface KeyedProgress {
   readonly watermark: number
   readonly latestTimestamp: number
   readonly nextPageId: number
+  readonly latenessMs: number
+  readonly inputEnded: boolean
 }
 
 export interface StoredKeyedState {
@@ -37,6 +39,18 @@ const BYTES_PER_ROW_OF_OBJECTS = 4096
 
 function sameDeclaration(a: StateDescription, b: StateDescription | undefined): boolean {
   return a.version === b?.version && a.ttl === b.ttl
+}
+
+/** Whether the stored rows are due when they were due at the barrier, which a backend's lists of them rely on. */
+function sameDueTimes(stored: StoredKeyedState, states: readonly StateDescription[], store: KeyedStore): boolean {
+  const expiresByClock = stored.states.some(({ ttl }) => ttl === 'processing')
+  return (
+    stored.states.every(({ name, ttlMs }) => ttlMs === states.find((state) => state.name === name)?.ttlMs) &&
+    // From the end of the input on, nothing is due to expire by the clock.
+    stored.subtasks.every(
+      ({ progress }) => progress.latenessMs === store.latenessMs && !(progress.inputEnded && expiresByClock),
+    )
+  )
 }
 
 /** One subtask's keyed state for one operator: the store, the backend under it, and the way to and from a snapshot. */
@@ -75,7 +89,7 @@ export class KeyedState {
     await this.backend.open({
       parts: mine.map(({ keyed }) => keyed),
       reusableId: changed.length === 0 ? stored.ownCheckpointId : undefined,
-      unchanged: changed.length === 0 && !stored.renameColumn,
+      unchanged: changed.length === 0 && !stored.renameColumn && sameDueTimes(stored, states, store),
       reader: stored.reader,
       load: this.rowLoader(changed, stored.renameColumn),
     })
@@ -105,8 +119,9 @@ export class KeyedState {
   }
 
   capture(barrier: Barrier, output: SnapshotOutput): { progress: KeyedProgress; capture: Capture } {
-    const { watermark, latestTimestamp, nextPageId } = this.store
-    return { progress: { watermark, latestTimestamp, nextPageId }, capture: this.backend.capture(barrier, output) }
+    const { watermark, latestTimestamp, nextPageId, latenessMs, inputEnded } = this.store
+    const progress = { watermark, latestTimestamp, nextPageId, latenessMs, inputEnded }
+    return { progress, capture: this.backend.capture(barrier, output) }
   }
 
   private rowLoader(

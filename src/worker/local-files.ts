@@ -4,6 +4,7 @@
  */
 import { mkdir, readdir, readFile, rm, rmdir, writeFile } from 'node:fs/promises'
 import { basename, dirname, isAbsolute, join } from 'node:path'
+import { isExposed, requirePrivate } from '../config/temporary-folder.js'
 import { codeOf } from '../core/errors.js'
 import type { Settings } from '../core/settings.js'
 import type { RunIdentity } from '../core/sink.js'
@@ -14,6 +15,9 @@ import { orOutage } from '../storage/file.js'
 
 const OWNER = 'owner.pid'
 const COPIES = 'copies'
+
+/** This process's id alone does not show that a run is alive: in a container, every start may get the same one. */
+const runFoldersInUse = new Set<string>()
 
 function remove(path: string): Promise<void> {
   return rm(path, { recursive: true, force: true }).catch(() => {})
@@ -26,7 +30,9 @@ function entriesOf(folder: string): Promise<string[]> {
 /** Unrelated jobs with one id may share a temporary folder, so another run's files go only once its process has. */
 async function isAbandoned(runFolder: string): Promise<boolean> {
   try {
-    process.kill(Number(await readFile(join(runFolder, OWNER), 'utf8')), 0)
+    const owner = Number(await readFile(join(runFolder, OWNER), 'utf8'))
+    if (owner === process.pid) return !runFoldersInUse.has(runFolder)
+    process.kill(owner, 0)
     return false
   } catch (error) {
     return codeOf(error) === 'ESRCH'
@@ -34,6 +40,7 @@ async function isAbandoned(runFolder: string): Promise<boolean> {
 }
 
 export class LocalFiles {
+  private readonly localDir: string
   private readonly runFolder: string
   private readonly backend: Settings['state']['backend']
   readonly attemptFolder: string
@@ -45,6 +52,7 @@ export class LocalFiles {
     private readonly run: RunIdentity,
   ) {
     this.backend = state.backend
+    this.localDir = state.localDir
     this.runFolder = join(state.localDir, run.jobId, 'local', run.runId)
     this.attemptFolder = join(this.runFolder, `attempt-${run.epoch}-${run.attempt}`)
     const durable = checkpoints.enabled && !checkpoints.dir.startsWith('memory:')
@@ -58,14 +66,17 @@ export class LocalFiles {
     const restoresRocksDb = restored.some(({ subtasks }) => subtasks[0]?.keyed?.rocksdb)
     const usesRocksDb = this.backend === 'rocksdb' || restoresRocksDb
     if (usesRocksDb) await loadRocksDb()
+    runFoldersInUse.add(runFolder)
     if (usesRocksDb || this.copiesFolder) {
+      await requirePrivate(this.localDir)
       await orOutage('write', runFolder, async () => {
-        // State is as private as the checkpoints, and a temporary folder is open to every user.
+        // The chosen folder may be open to every user.
         await mkdir(dirname(runFolder), { recursive: true })
         await mkdir(runFolder, { recursive: true, mode: 0o700 })
         await writeFile(join(runFolder, OWNER), String(process.pid))
       })
     }
+    if (await isExposed(this.localDir)) return
     for (const name of await entriesOf(dirname(runFolder))) {
       const other = join(dirname(runFolder), name)
       if (other !== runFolder && (await isAbandoned(other))) await remove(other)
@@ -85,6 +96,8 @@ export class LocalFiles {
   /** Once the workers have stopped. `keepCopies` is for a job that is likely to go on. */
   async clear({ keepCopies }: { keepCopies: boolean }): Promise<void> {
     const { runFolder } = this
+    runFoldersInUse.delete(runFolder)
+    if (await isExposed(this.localDir)) return
     await remove(this.attemptFolder)
     const takenOver = (await entriesOf(runFolder)).some((name) => name.startsWith('attempt-'))
     if (takenOver || (keepCopies && this.copiesFolder)) return

@@ -1,10 +1,11 @@
-import { availableParallelism, tmpdir, totalmem } from 'node:os'
+import { availableParallelism, totalmem } from 'node:os'
 import { resolve } from 'node:path'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { CATALOG } from '../../src/config/catalog.js'
 import { mergeFlinkKeys } from '../../src/config/read-flink-keys.js'
 import { resolveSettings } from '../../src/config/resolve.js'
+import { userTemporaryFolder } from '../../src/config/temporary-folder.js'
 
 const fromOptions = (options) => resolveSettings([{ options }]).settings
 const fromKeys = (flinkKeys) => resolveSettings([{ flinkKeys }]).settings
@@ -52,9 +53,9 @@ describe('defaults', () => {
     expect(fromOptions({ checkpoints: false })).toMatchObject({
       checkpoints: { enabled: false },
       restart: { type: 'none' },
-      state: { localDir: tmpdir() },
+      state: { localDir: userTemporaryFolder() },
     })
-    expect(fromOptions({ checkpoints: { dir: 's3://bucket/jobs' } }).state.localDir).toBe(tmpdir())
+    expect(fromOptions({ checkpoints: { dir: 's3://bucket/jobs' } }).state.localDir).toBe(userTemporaryFolder())
   })
 
   test("the caller's default parallelism yields to any layer", () => {

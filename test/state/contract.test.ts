@@ -183,7 +183,10 @@ class Trial {
   }
 }
 
-describe.each(BACKENDS)('on $backend', (backend) => {
+/** So little memory that values are parked between batches. */
+const PARKING = { backend: 'hashmap', memory: 1024 }
+
+describe.each([...BACKENDS, PARKING])('on %j', (backend) => {
   it.each(seeds(4))('state and timers agree with the model (seed %i)', async (seed) => {
     await new Trial(new Random(seed), undefined).run(backend)
   })

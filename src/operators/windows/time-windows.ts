@@ -43,7 +43,7 @@ export class TimeWindows implements Alarm {
     this.panes = new SortedEntries(store, 'windows')
     this.index = store.addAlarm(windows.time, this)
     this.onEventTime = windows.time === 'event'
-    this.latenessMs = windows.latenessMs
+    this.latenessMs = store.latenessMs = windows.latenessMs
     this.leadMs = this.onEventTime && windows.kind !== 'session' ? 1 : 0
     this.emitLate = context.output(context.taken(LATE) ? LATE : UNCLAIMED_LATE)
   }

@@ -236,7 +236,7 @@ export class RocksDbBackend implements Backend {
     snapshot: { resolve(snapshot: KeyedSnapshot): void; reject(error: unknown): void },
   ): Promise<void> {
     const folder = join(this.host.folder, `checkpoint-${barrier.checkpointId}`)
-    const layout = { ...this.rows.layout(), hasStrays: this.purging !== undefined }
+    const hasStrays = this.purging !== undefined
     try {
       try {
         await this.database.checkpoint(folder)
@@ -244,6 +244,8 @@ export class RocksDbBackend implements Backend {
         this.frozen = false
         this.host.wake()
       }
+      // Chunks of the due lists that were written meanwhile may be in the checkpoint, so their numbers count as used.
+      const layout = { ...this.rows.layout(), hasStrays }
       this.rows.dropRecalled()
       const { fileNames, refs } = await this.uploads.store(folder, barrier, output)
       Promise.all([refs, this.checked]).then(
