@@ -43,12 +43,10 @@ function sameDeclaration(a: StateDescription, b: StateDescription | undefined): 
 
 /** Whether the stored rows are due when they were due at the barrier, which a backend's lists of them rely on. */
 function sameDueTimes(stored: StoredKeyedState, states: readonly StateDescription[], store: KeyedStore): boolean {
-  const expiresByClock = stored.states.some(({ ttl }) => ttl === 'processing')
   return (
     stored.states.every(({ name, ttlMs }) => ttlMs === states.find((state) => state.name === name)?.ttlMs) &&
-    // From the end of the input on, nothing is due to expire by the clock.
     stored.subtasks.every(
-      ({ progress }) => progress.latenessMs === store.latenessMs && !(progress.inputEnded && expiresByClock),
+      ({ progress }) => progress.latenessMs === store.latenessMs && !(progress.inputEnded && store.alarmsLapseAtEnd),
     )
   )
 }

@@ -64,6 +64,8 @@ export class KeyedStore {
   inputEnded = false
   /** How long a window stays once it has fired. A restore may change it, and so when rows are due. */
   latenessMs = 0
+  /** Whether some alarm is due in fewer rows once the input has ended. */
+  alarmsLapseAtEnd = false
   /** Whether the handler has been given objects that are state, which must not leave the operator uncopied. */
   lent = false
   /** The state whose object of numbers is on loan, where that is all. It is common, and cheap to look for in a record. */

@@ -32,6 +32,7 @@ export class Ttl {
     this.granuleMs = Math.ceil(Math.max(Math.min(afterMs / 10, 1000), afterMs / 10_000))
     // The end of the input rings every alarm without moving the clock, and the last timers still need their state.
     const suspended = (): boolean => store.inputEnded && settings.time === 'processing'
+    if (settings.time === 'processing') store.alarmsLapseAtEnd = true
     this.index = store.addAlarm(settings.time, {
       nextDue: () => (suspended() ? Infinity : this.cleanupTime(state.oldest())),
       ring(time) {

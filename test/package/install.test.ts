@@ -45,7 +45,7 @@ export default job
 `
 const SCRIPT = `import { run } from 'weirflow'
 process.env.OUT = 'by-script'
-await run(new URL('job.ts', import.meta.url), { jobId: 'script' }).finished
+await run(new URL('job.ts', import.meta.url), { jobId: 'script', state: { backend: 'rocksdb' } }).finished
 `
 
 const SOURCES = {
@@ -54,7 +54,7 @@ const SOURCES = {
   'a git URL': async (clone) => `git+${pathToFileURL(clone)}`,
 }
 
-test.each(Object.keys(SOURCES))('installed from %s, it runs a job and has types', async (source) => {
+test.each(Object.keys(SOURCES))('installed from %s, it runs a job on each backend and has types', async (source) => {
   const app = project({ 'package.json': '{ "private": true, "type": "module" }', 'job.ts': JOB, 'script.js': SCRIPT })
   await succeed(app, 'npm', 'install', '--no-audit', '--no-fund', await SOURCES[source](freshClone()))
   await succeed(app, join(app, 'node_modules/.bin/weirflow'), 'run', 'job.ts')

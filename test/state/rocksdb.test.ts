@@ -2,7 +2,7 @@
 import { deepStrictEqual } from 'node:assert'
 import { describe, expect, it } from 'vitest'
 import { decodeValue } from '../../src/codec/decode.js'
-import { count, tumbling, value } from '../../src/index.js'
+import { count, counting, tumbling, value } from '../../src/index.js'
 import { parseFilePath } from '../../src/snapshot/files.js'
 import { SnapshotReader } from '../../src/snapshot/reader.js'
 import { KeyedHarness, scripted, storedBytes } from '../support/keyed-harness.js'
@@ -234,4 +234,18 @@ it('a file whose name comes again after a restore is stored again', async () => 
     attempts.push([name, ref.length])
   }
   expect(attempts[0]).toEqual(attempts[1])
+})
+
+it('a key is listed once however many counting windows it fills, and its last one fires', async () => {
+  const harness = await open((keyed) => keyed.window(counting(2)).aggregate('test', { records: count() }))
+  const [{ state, store }] = harness.subtasks
+  const listedBytes = (rounds) => {
+    for (const _ of range(rounds)) for (const key of KEYS) harness.send(key, 0)
+    return state.backend.database.range(Buffer.of(1), Buffer.of(2), 1e6).reduce((sum, e) => sum + e.value.length, 0)
+  }
+  expect(listedBytes(3)).toBe(listedBytes(8))
+  harness.emitted.length = 0
+  store.inputEnded = true
+  harness.watermarkTo(Number.MAX_VALUE)
+  expect(harness.emitted.map(({ records }) => records)).toEqual(KEYS.map(() => 1))
 })

@@ -1,5 +1,4 @@
 import { rm, rmdir } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { JobDirectory } from '../../checkpoint/directory.js'
 import { findRunner } from '../../checkpoint/heartbeat.js'
@@ -7,6 +6,7 @@ import { EPOCHS_FOLDER, epochPath } from '../../checkpoint/layout.js'
 import { listJobDirectory } from '../../checkpoint/listing.js'
 import { snapshotFolder } from '../../checkpoint/snapshot-location.js'
 import { type Survey, surveyJob, unlistedFiles } from '../../checkpoint/survey.js'
+import { isExposed, userTemporaryFolder } from '../../config/temporary-folder.js'
 import { localFolder } from '../../config/values.js'
 import { LATE_FOLDER } from '../../connectors/late-records.js'
 import { type Duration, toMillis } from '../../core/duration.js'
@@ -47,17 +47,23 @@ export interface JobCollection {
 }
 
 interface LocalFiles {
-  readonly root: string
   readonly folders: readonly string[]
+  /** Removed in this order, if that leaves them empty. */
+  readonly parents: readonly string[]
 }
 
 /** Outside the job's own directory, a job of the same id may keep its files beside these, so they are told by run. */
-function localFilesOf({ jobId, storage }: JobPlace, { readable }: Survey, localDir: string | undefined): LocalFiles {
+async function localFilesOf(
+  { jobId, storage }: JobPlace,
+  { readable }: Survey,
+  localDir?: string,
+): Promise<LocalFiles> {
   const own = localPathOf(storage.locate(''))
-  const home = localDir === undefined ? (own ?? join(tmpdir(), jobId)) : join(localDir, jobId)
+  const home = localDir === undefined ? (own ?? join(userTemporaryFolder(), jobId)) : join(localDir, jobId)
+  if (await isExposed(dirname(home))) return { folders: [], parents: [] }
   const root = join(home, 'local')
   const runIds = new Set(readable.map(({ run }) => run.runId).filter((runId) => /^[a-z\d]+$/.test(runId)))
-  return { root, folders: home === own ? [root] : [...runIds].map((runId) => join(root, runId)) }
+  return { parents: [root, home], folders: home === own ? [root] : [...runIds].map((runId) => join(root, runId)) }
 }
 
 /**
@@ -79,7 +85,7 @@ async function removeJob(storage: Storage, localFiles: LocalFiles): Promise<stri
   await remove((await listJobDirectory(storage)).filter(({ kind }) => kind === 'discarded'))
   await storage.delete(epochPath(directory.epoch))
   await removeEmptyFolders(storage, [...DATA_FOLDERS, EPOCHS_FOLDER])
-  for (const folder of [localFiles.root, dirname(localFiles.root)]) await rmdir(folder).catch(() => {})
+  for (const folder of localFiles.parents) await rmdir(folder).catch(() => {})
   return undefined
 }
 
@@ -111,7 +117,7 @@ async function collectJob(place: JobPlace, { dryRun, isNamed, idleSince, localDi
   const isOld = idleSince > -Infinity && survey.entries.every(({ modifiedAt }) => modifiedAt < idleSince)
   if (!isNamed && !isOld) return { ...job, ...(await collectOrphans(storage, survey, dryRun)) }
 
-  const localFiles = localFilesOf(place, survey, localDir)
+  const localFiles = await localFilesOf(place, survey, localDir)
   const local = await Promise.all(localFiles.folders.map((folder) => openStorage(folder).list('')))
   const freedBytes = bytesOf([...survey.entries, ...local.flat()])
   const runner = (await findRunner(storage, Date.now())) ?? (dryRun ? undefined : await removeJob(storage, localFiles))

@@ -19,6 +19,7 @@ export class CountWindowsOperator implements Alarm {
     this.content = store.table.addColumn('windows')
     this.seen = store.table.addColumn('windows@seen')
     this.index = store.addAlarm('event', this)
+    store.alarmsLapseAtEnd = true
   }
 
   addRecord(record: unknown): void {
@@ -31,12 +32,14 @@ export class CountWindowsOperator implements Alarm {
     else this.index.schedule(slot, END_OF_INPUT)
   }
 
+  /** A key stays due between its windows, or RocksDB would list it again for each, and never drop the entries. */
   nextDue(): number {
-    return this.content.has(this.store.slot) ? END_OF_INPUT : Infinity
+    const { slot, inputEnded } = this.store
+    return (inputEnded ? this.content : this.seen).has(slot) ? END_OF_INPUT : Infinity
   }
 
   ring(time: number): void {
-    if (this.nextDue() <= time) this.fire()
+    if (time >= END_OF_INPUT && this.content.has(this.store.slot)) this.fire()
   }
 
   private fire(): void {

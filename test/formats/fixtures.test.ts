@@ -1,0 +1,102 @@
+/** Snapshots that were written once. If these tests fail, users' snapshots no longer restore: do not write them anew. */
+import { cpSync, readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it } from 'vitest'
+import { run } from 'weirflow'
+import { project, ROOT } from '../cli/project.js'
+import { filesIn, upTo } from '../operations/jobs.js'
+import { fixtureJob, Money, STORED } from './job.js'
+
+const FIXTURES = join(ROOT, 'test/fixtures/snapshots')
+
+const KINDS = {
+  simple: [
+    undefined,
+    null,
+    false,
+    true,
+    0,
+    127,
+    128,
+    -1,
+    -0,
+    2147483648,
+    0.1,
+    NaN,
+    -Infinity,
+    -1180591620717411303424n,
+  ],
+  texts: ['', 'café', 'x'.repeat(300), '€\ud800'],
+  objects: [new Date('1970-01-02'), new Map([[1, { rare: 1 }]]), new Set(['a']), new Money(250)],
+  views: [Uint8Array, Int8Array, Uint8ClampedArray, Int16Array, Uint16Array, Int32Array, Uint32Array]
+    .concat([Float32Array, Float64Array])
+    .map((View) => View.of(1, 2)),
+  binary: [BigInt64Array.of(-1n), BigUint64Array.of(1n), Buffer.from('hi'), Uint8Array.of(3).buffer],
+  dataView: new DataView(Uint8Array.of(4).buffer),
+}
+
+const stateOf = (first, { total, largest, mean, recent }) => ({
+  kinds: KINDS,
+  packed: { count: 150, total },
+  all: upTo(150).map((n) => first + 4 * n),
+  doubles: upTo(150).map((n) => [first + 4 * n, 2 * first + 8 * n]),
+  ...{ largest, mean, tally: 150, recent, recentByName: recent.map((n) => [`n${n}`, n]), first, lasting: first },
+})
+
+const EXPECTED = {
+  'state 0': stateOf(0, { total: 44700, largest: 596, mean: 298, recent: [592, 596] }),
+  'state 1': stateOf(1, { total: 44850, largest: 597, mean: 299, recent: [593, 597] }),
+  'state 2': {
+    ...{ kinds: undefined, packed: { count: 0, total: 0 }, all: [], doubles: [], largest: undefined, mean: undefined },
+    ...{ tally: 0, recent: [], recentByName: [], first: undefined, lasting: undefined },
+  },
+  'state 3': stateOf(3, { total: 45150, largest: 599, mean: 301, recent: [595, 599] }),
+  ...Object.fromEntries(
+    ['é€', 7, 2.5, ['a', 1n, true]].flatMap((key, n) =>
+      ['event timer 100', 'event timer 200', 'processing timer 10000000000000'].map((name) => [`${name}${n}`, key]),
+    ),
+  ),
+  'split list 0': true,
+  'split list 250': true,
+  'split list 500': true,
+  'union list': [0, 250, 500],
+  running: { records: 151, total: 45451 },
+  tumbling: { start: 0, end: 1000, records: 151, total: 45451 },
+  session: { start: 1, end: 651, records: 151, total: 45451 },
+  counting: { start: 0, end: 151, records: 151, total: 45451 },
+  buffered: upTo(151).map((n) => 1 + 4 * n),
+  ...{ 'reduced 45300': true, 'reduced 45451': true, 'reduced 45602': true, 'reduced 45753': true },
+  'sink state': 600,
+  'attachment 0': 'bytes',
+  'attachment 1': 'bytes',
+}
+
+describe.each(readdirSync(FIXTURES))('the snapshots of %s', (set) => {
+  describe.each(['hashmap/chk-2', 'rocksdb/chk-2', 'savepoint'])('%s', (snapshot) => {
+    it.each([
+      ['hashmap', 2],
+      ['rocksdb', 2],
+      ['rocksdb', 3],
+      ['hashmap', 1],
+    ])('restores on %s at parallelism %i', async (backend, parallelism) => {
+      const root = project()
+      cpSync(join(FIXTURES, set), root, { recursive: true })
+      const report = []
+      const { recordsRead } = await run(fixtureJob({ limit: STORED + 4, ends: true }, report), {
+        ...{ parallelism, state: { backend }, restart: { type: 'none' } },
+        checkpoints: { dir: join(root, 'jobs') },
+        fromSnapshot: join(root, snapshot),
+      }).finished
+      expect(Object.fromEntries(report)).toStrictEqual(EXPECTED)
+      expect([report.length, recordsRead]).toEqual([Object.keys(EXPECTED).length, 4])
+    })
+  })
+
+  it('name no folder of the machine that wrote them', () => {
+    for (const path of filesIn(join(FIXTURES, set))) {
+      expect(readFileSync(join(FIXTURES, set, path), 'latin1'), path).not.toMatch(
+        /\/(tmp|home|Users)\/|weirflow-fixtures/,
+      )
+    }
+  })
+})
