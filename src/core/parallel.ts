@@ -21,11 +21,9 @@ export async function allSettledOrThrow<T>(promises: readonly Promise<T>[]): Pro
   return Promise.all(promises)
 }
 
-const LANES = 8
-
 /** Acts on a few items at a time. After a failure it starts no more. */
-export async function inParallel<T>(items: readonly T[], action: (item: T) => Promise<void>): Promise<void> {
-  const inTurn = limiter(LANES)
+export async function inParallel<T>(items: readonly T[], action: (item: T) => Promise<void>, lanes = 8): Promise<void> {
+  const inTurn = limiter(lanes)
   let failed = false
   const act = async (item: T): Promise<void> => {
     try {

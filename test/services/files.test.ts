@@ -2,13 +2,13 @@ import { randomBytes } from 'node:crypto'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { createJob, forEach, run } from 'weirflow'
+import { createJob, disposeSavepoint, forEach, run } from 'weirflow'
 import { readFiles } from 'weirflow/files'
 import { PiecedFile } from '../../src/connectors/files/write/pieced-file.js'
 import { openStorage } from '../../src/storage/open.js'
 import { readBytes } from '../../src/storage/remote/store.js'
 import { remoteAt } from '../../src/storage/remote/stores.js'
-import { launch, project, until, WEIRFLOW, weirflow } from '../cli/project.js'
+import { jsonLines, launch, project, until, WEIRFLOW, weirflow } from '../cli/project.js'
 import { differences, EXACT, range } from '../runtime/harness.js'
 import { faultyProxy, KINDS, namesAt, putFiles, rowsAt, useServer } from './storage-servers.js'
 
@@ -70,7 +70,7 @@ describe.each(KINDS)('on %s', (kind) => {
     await expectExactOutput()
   })
 
-  test('a savepoint is kept there, and a job with other checkpoints goes on from it', async () => {
+  test('a savepoint there is restored, and the commands read and remove what is there', async () => {
     const { root, cwd, copied, hurry } = await eventsProject()
     const handle = run(JOB, { savepoints: { dir: `${root}/savepoints` } })
     onTestFinished(() => handle.cancel().then(() => {}))
@@ -82,6 +82,23 @@ describe.each(KINDS)('on %s', (kind) => {
     expect(await weirflow(cwd, 'run', JOB, ...flags)).toMatchObject({ code: 0 })
     expect(differences(await rowsAt(`${root}/copy`), EVENTS)).toEqual(EXACT)
     expect(differences(await rowsAt(`${root}/counts`), COUNTS)).toEqual(EXACT)
+
+    const report = async (...args) => {
+      const { code, stdout, stderr } = await weirflow(cwd, ...args, '--json')
+      expect(code, stderr).toBe(0)
+      return jsonLines(stdout)
+    }
+    expect(await report('state', 'dump', savepoint, '--operator', 'counts', '--key', '0')).toContainEqual(
+      expect.objectContaining({ operator: 'counts', key: 0 }),
+    )
+    expect(await report('checkpoints', 'verify', savepoint)).toMatchObject([{ intact: true, snapshots: [{}] }])
+    expect(await report('checkpoints', 'ls', `${root}/checkpoints`)).toMatchObject([
+      { jobs: [{ jobId: 'events', running: false, checkpoints: [{}], orphanBytes: 0 }] },
+    ])
+    await report('checkpoints', 'gc', `${root}/others`, '--job', 'events')
+    expect((await namesAt(`${root}/others`)).filter((name) => !name.startsWith('events/late/'))).toEqual([])
+    await disposeSavepoint(savepoint)
+    expect(await openStorage(`${root}/savepoints`).folders()).toEqual([])
   })
 
   if (kind === 's3') {

@@ -1,4 +1,5 @@
 import type { CompletedPart } from '@aws-sdk/client-s3'
+import { inParallel } from '../../core/parallel.js'
 import { type Content, readContent, type Span, sizeOf } from '../remote/content.js'
 import { type Bucket, nameOfError, statusOf } from './client.js'
 
@@ -76,23 +77,18 @@ export async function uploadParts(
     return (await retrier.run('write', Key, () => client.uploadPart({ ...target, Body }))).ETag
   }
 
-  const waiting = planParts(content).entries()
   const parts: CompletedPart[] = []
-  let failure: { error: unknown } | undefined
-  const lane = async (): Promise<void> => {
-    for (const [index, part] of waiting) {
-      if (failure) return
-      parts[index] = { PartNumber: index + 1, ETag: await send(part, index + 1) }
-    }
+  const store = async ([index, part]: [number, Part]): Promise<void> => {
+    parts[index] = { PartNumber: index + 1, ETag: await send(part, index + 1) }
   }
-  const fail = (error: unknown): void => {
-    failure ??= { error }
+  try {
+    await inParallel([...planParts(content).entries()], store, LANES)
+    return { id: UploadId, parts }
+  } catch (error) {
+    // One try only: the store is probably down.
+    await client.abortMultipartUpload({ Bucket, Key, UploadId }).catch(() => {})
+    throw error
   }
-  await Promise.all(Array.from({ length: LANES }, () => lane().catch(fail)))
-  if (!failure) return { id: UploadId, parts }
-  // One try only: the store is probably down.
-  await client.abortMultipartUpload({ Bucket, Key, UploadId }).catch(() => {})
-  throw failure.error
 }
 
 /** Resolves to false if the name is taken, or if the upload has ended already. Either way it is over afterwards. */
