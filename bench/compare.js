@@ -4,6 +4,7 @@ import { availableParallelism, cpus, machine, totalmem, type } from 'node:os'
 import { fileURLToPath } from 'node:url'
 import { Command } from 'commander'
 import { compareRuns, tableOf } from './comparison.js'
+import { withKafka } from './kafka/topics.js'
 import { integerFrom, sizeOf, WORKLOADS, withSizeOptions, withStateOptions, workloadArgument } from './workloads.js'
 
 /** @typedef {import('./workloads.js').Report} Report */
@@ -26,32 +27,47 @@ const flags = (options) =>
 /**
  * @param {string} program
  * @param {string[]} args
+ * @param {Record<string, string>} env
  * @returns {Report}
  */
-function reportOf(program, args) {
-  const { error, status, signal, stdout } = spawnSync(program, args, { stdio: ['ignore', 'pipe', 'inherit'] })
+function reportOf(program, args, env) {
+  const { error, status, signal, stdout } = spawnSync(program, args, {
+    stdio: ['ignore', 'pipe', 'inherit'],
+    env: { ...process.env, ...env },
+  })
   if (status !== 0)
     throw new Error(`${program} ${args.join(' ')} failed: ${error?.message ?? signal ?? `exit ${status}`}.`)
-  const report = JSON.parse(stdout.toString())
+  return JSON.parse(stdout.toString())
+}
+
+/** @param {Report} report */
+function told(report) {
   console.error(`${report.workload} on ${report.engine}: ${report.processSeconds} s, digest ${report.digest}`)
   return report
 }
 
 /** @param {string} workload */
-function compare(workload) {
+async function compare(workload) {
   const { measure, onDisk } = WORKLOADS[workload]
   const { events, keys, seed } = sizeOf(workload, measure === 'startup' ? { seed: asked.seed } : asked)
   const shared = [workload, ...flags({ events: measure === 'big-state' ? undefined : events, keys, seed })]
   const flinkFlags = flags({ serializers: 'handwritten', snapshot: onDisk ? snapshot : undefined })
-  /** @type {{ weirflow: Report[], flink: Report[] }} */
-  const runs = { weirflow: [], flink: [] }
-  for (let round = 0; round < runCount; round++) {
-    runs.weirflow.push(
-      reportOf(process.execPath, [beside('weirflow/run.js'), ...shared, ...flags({ backend, snapshot })]),
-    )
-    runs.flink.push(reportOf('bash', [beside('flink/run'), ...shared, ...flinkFlags]))
+  const weirflowArgs = [beside('weirflow/run.js'), ...shared, ...flags({ backend, snapshot })]
+  /** @param {import('./kafka/topics.js').Around} around */
+  const runBoth = (around) => {
+    /** @type {{ weirflow: Report[], flink: Report[] }} */
+    const runs = { weirflow: [], flink: [] }
+    for (let round = 0; round < runCount; round++) {
+      runs.weirflow.push(told(around((env) => reportOf(process.execPath, weirflowArgs, env))))
+      runs.flink.push(told(around((env) => reportOf('bash', [beside('flink/run'), ...shared, ...flinkFlags], env))))
+    }
+    return compareRuns(workload, runs)
   }
-  return compareRuns(workload, runs)
+  if (measure !== 'kafka') return { ...runBoth((run) => run({})), bareClient: undefined }
+  return withKafka({ events, keys, seed }, (around) => ({
+    ...runBoth(around),
+    bareClient: told(around((env) => reportOf(process.execPath, [beside('kafka/bare-client.js'), `${events}`], env))),
+  }))
 }
 
 function describeMachine() {
@@ -67,8 +83,10 @@ function describeMachine() {
 }
 
 try {
-  const onHeap = Object.keys(WORKLOADS).filter((workload) => !WORKLOADS[workload].onDisk)
-  const comparisons = (command.args.length > 0 ? command.args : onHeap).map(compare)
+  const onHeap = Object.keys(WORKLOADS).filter((workload) => !WORKLOADS[workload].onDisk && workload !== 'kafka')
+  /** @type {Awaited<ReturnType<typeof compare>>[]} */
+  const comparisons = []
+  for (const workload of command.args.length > 0 ? command.args : onHeap) comparisons.push(await compare(workload))
   const host = describeMachine()
   if (json) {
     console.log(JSON.stringify({ machine: host, comparisons }))
@@ -79,6 +97,11 @@ try {
     console.log(
       `Digests and rows are equal. ${runCount === 1 ? 'One run' : `Medians of ${runCount} runs`} of each engine.`,
     )
+    for (const { events, eventsPerSecond } of comparisons.flatMap(({ bareClient }) =>
+      bareClient ? [bareClient] : [],
+    )) {
+      console.log(`The bare Kafka client, with no engine, copies ${eventsPerSecond} events a second (over ${events}).`)
+    }
     console.log(`${weirflow[0].engine} on Node ${node}; ${flink[0].engine} on Java ${java}.`)
     console.log(`${processor}, ${cores} cores, ${memoryGib} GiB, ${system}.`)
   }

@@ -6,6 +6,7 @@ import { WORKLOADS } from './workloads.js'
 /** @type {Record<string, string[]>} */
 const FIGURES = {
   throughput: ['eventsPerSecond', 'peakRssMb', 'checkpointMedianMs'],
+  kafka: ['eventsPerSecond', 'cpuSeconds', 'peakRssMb', 'checkpointMedianMs'],
   startup: ['processSeconds', 'peakRssMb'],
   'big-state': [
     'loadSeconds',

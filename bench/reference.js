@@ -102,6 +102,7 @@ const loops = {
   'keyed-heap': () => accounts({}),
   'keyed-heap-strings': () => accounts({ user: (key) => hashString(`user-${key}`) }),
   'keyed-heap-chain': () => accounts({ charges: taxedCharges, check: (_, count, total) => Math.floor(total / count) }),
+  kafka: () => accounts({}),
   startup: windows,
   'keyed-rocksdb-hot': () => accounts({ keyOf: skewedKey }),
   'keyed-rocksdb-cold': () => accounts({ check: (key) => checkOf(payload(key, COLD_PAYLOAD_WORDS)) }),

@@ -5,7 +5,7 @@ import { PROBES, updatesOf } from './spec.js'
  * @typedef {{ events: number, keys: number, seed: number }} Size
  * @typedef {Record<string, string | number | null>} Report What one run prints, as a line of JSON.
  * @typedef {object} Workload
- * @property {'throughput' | 'startup' | 'big-state'} measure
+ * @property {'throughput' | 'startup' | 'big-state' | 'kafka'} measure
  * @property {boolean} onDisk
  * @property {{ events?: number, keys: number }} full
  * @property {{ events?: number, keys: number }} small
@@ -38,6 +38,7 @@ export const WORKLOADS = {
     full: { events: 3e6, keys: 100_000 },
     small: { events: 500_000, keys: 100_000 },
   },
+  kafka: { measure: 'kafka', onDisk: false, full: { events: 20e6, keys: 1e6 }, small: SMALL },
   'big-state': { measure: 'big-state', onDisk: true, full: { keys: 2.5e6 }, small: { keys: 20_000 } },
 }
 

@@ -8,13 +8,18 @@ import { PARALLELISM } from '../spec.js'
 import { integerFrom, sizeOf, WORKLOADS, withSizeOptions, withStateOptions, workloadArgument } from '../workloads.js'
 import { measureBigState } from './measure/big-state.js'
 import { measureStartup } from './measure/startup.js'
-import { measureThroughput } from './measure/throughput.js'
+import { measureRun, measureThroughput } from './measure/throughput.js'
 
 /**
  * @typedef {import('../workloads.js').Size & { job: URL, scratch: string, config: Record<string, string> }} Trial
  */
 
-const MEASURES = { throughput: measureThroughput, startup: measureStartup, 'big-state': measureBigState }
+const MEASURES = {
+  throughput: measureThroughput,
+  kafka: measureRun,
+  startup: measureStartup,
+  'big-state': measureBigState,
+}
 
 /** @type {(pair: string, config?: Record<string, string>) => Record<string, string>} */
 function addSetting(pair, config) {

@@ -50,6 +50,18 @@ public final class Jobs {
             case KEYED_ROCKSDB_COLD -> jobs.keyed(spec::uniformKey, Spec.COLD_PAYLOAD_WORDS);
             case BIG_STATE -> jobs.keyed(spec::bigStateKey, Spec.BIG_PAYLOAD_WORDS);
             case SESSION -> jobs.sessions();
+            case KAFKA -> jobs.kafka();
+        }
+    }
+
+    /** Its class is compiled, and its connector fetched, only for this workload. */
+    private void kafka() {
+        try {
+            Class.forName("peer.KafkaJob")
+                    .getDeclaredMethod("define", StreamExecutionEnvironment.class, TypeInformation.class, Accounts.Track.class)
+                    .invoke(null, env, typeOf(Purchase.class), new Accounts.Track(spec, typeOf(Account.class), 0));
+        } catch (ReflectiveOperationException e) {
+            throw new IllegalStateException(e);
         }
     }
 

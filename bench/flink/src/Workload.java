@@ -12,6 +12,7 @@ enum Workload {
     KEYED_ROCKSDB_COLD(8_000_000, 10_000_000, true),
     SESSION(3_000_000, 100_000, true),
     BIG_STATE(0, 2_500_000, true),
+    KAFKA(20_000_000, 1_000_000, false),
     STARTUP(1_000, 10_000, false);
 
     final int events;

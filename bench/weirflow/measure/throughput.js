@@ -13,7 +13,12 @@ import { ownUsage, secondsOf } from './usage.js'
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))] ?? null
 
 /** @param {import('../run.js').Trial} trial */
-export async function measureThroughput({ job, events, scratch, config }) {
+export async function measureThroughput(trial) {
+  return { ...(await measureRun(trial)), ...takeSinkReports(trial.scratch).tally }
+}
+
+/** @param {import('../run.js').Trial} trial */
+export async function measureRun({ job, events, config }) {
   // The job's own history is bounded, so it is copied as it grows.
   /** @type {Map<number, Statistics['history'][number]>} */
   const completed = new Map()
@@ -44,7 +49,6 @@ export async function measureThroughput({ job, events, scratch, config }) {
     checkpointMedianBytes: quantile(addedBytes, 0.5),
     stateMaxBytes: quantile(fullBytes, 1),
     restores: summary.restarts,
-    ...takeSinkReports(scratch).tally,
     ...ownUsage(),
   }
 }
