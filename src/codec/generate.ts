@@ -97,6 +97,40 @@ export function generateBuilder(names: readonly string[]): (next: () => unknown)
   return evaluate('build', `(next) => ${literal(names, () => 'next()')}`)
 }
 
+export interface TextOutput {
+  length: number
+  /** Makes room for that many more bytes. */
+  reserve(count: number): DataView
+}
+
+/** False, with nothing written, for a value of another shape or with a field that is undefined. */
+export type WriteJson<Out> = (value: object, out: Out, depth: number) => boolean
+
+/** The punctuation and the names are written four bytes at a time, as constants. */
+export function generateJsonWriter<Out extends TextOutput>(
+  names: readonly string[],
+  writeValue: (value: unknown, out: Out, depth: number) => void,
+): WriteJson<Out> {
+  const constant = (text: string): string => {
+    const length = Buffer.byteLength(text)
+    const padded = Buffer.from(text + ' '.repeat(-length & 3))
+    const words = Array.from({ length: padded.length / 4 }, (_, word) => padded.readInt32LE(4 * word))
+    const stores = words.map((bits, word) => `view.setInt32(at + ${4 * word}, ${bits}, true)`)
+    return `view = out.reserve(${padded.length}); at = out.length; ${stores.join('; ')}; out.length = at + ${length}`
+  }
+  return evaluate(
+    'json',
+    `(o, out, depth) => {
+      ${returnUnlessShape(names)}
+      ${each(names, (name, index) => `const v${index} = o[${name}]; if (v${index} === undefined) return false`)}
+      let view, at
+      ${each(names, (name, index) => `${constant(`${index === 0 ? '{' : ','}${name}:`)}; writeValue(v${index}, out, depth)`)}
+      ${constant(names.length === 0 ? '{}' : '}')}
+      return true }`,
+    { writeValue },
+  )
+}
+
 export type CopyValue = (value: unknown, depth: number, lenient: boolean) => unknown
 
 export function generateCopier(names: readonly string[], fieldCopiers: readonly CopyValue[]): CopyValue {

@@ -1,3 +1,5 @@
+import { generateJsonWriter, type WriteJson } from '../../../codec/generate.js'
+import { type Shape, shapeOf } from '../../../codec/shapes.js'
 import { toJsonLine } from '../../json-line.js'
 import type { LineFormat } from './formats.js'
 import { asciiSet, type LineBuffer } from './line-buffer.js'
@@ -12,6 +14,10 @@ const OPEN_BRACKET = 0x5b
 const CLOSE_BRACKET = 0x5d
 const OPEN_BRACE = 0x7b
 const CLOSE_BRACE = 0x7d
+
+const writers = new Map<Shape, WriteJson<LineBuffer>>()
+/** By depth. Neighbouring records nearly always have the same fields. */
+const lastWriters: (WriteJson<LineBuffer> | undefined)[] = []
 
 /** The bytes of `toJsonLine`. Only the commonest values are spelt here, for speed. */
 export const jsonLines: LineFormat = {
@@ -50,7 +56,22 @@ function addArray(items: readonly unknown[], out: LineBuffer, depth: number): vo
   out.addByte(CLOSE_BRACKET)
 }
 
+function writerFor(record: object): WriteJson<LineBuffer> | undefined {
+  const shape = shapeOf(Object.keys(record))
+  if (shape && !writers.has(shape)) writers.set(shape, generateJsonWriter(shape.names, addField))
+  return shape && writers.get(shape)
+}
+
+/** Small enough to be inlined, so that a number is not boxed on its way. */
+function addField(value: unknown, out: LineBuffer, depth: number): void {
+  if (Number.isFinite(value)) out.addNumber(value as number)
+  else addValue(value, out, depth)
+}
+
 function addObject(record: Record<string, unknown>, out: LineBuffer, depth: number): void {
+  if (lastWriters[depth]?.(record, out, depth)) return
+  lastWriters[depth] = writerFor(record)
+  if (lastWriters[depth]?.(record, out, depth)) return
   out.addByte(OPEN_BRACE)
   const start = out.length
   for (const field in record) {

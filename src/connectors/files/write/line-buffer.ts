@@ -2,15 +2,20 @@
 const SHORT_TEXT_LENGTH = 48
 /** UTF-8 takes at most this many bytes for one UTF-16 code unit. */
 const MAX_BYTES_PER_UNIT = 3
-const MAX_INTEGER_BYTES = 17
-const BILLION = 1e9
-const ZERO = 0x30
+/** A sign, sixteen digits, and what a store of four bytes may overshoot. */
+const MAX_INTEGER_BYTES = 20
 const MINUS = 0x2d
 
 /** Marks, by code, the ASCII characters that `pattern` matches. */
 export function asciiSet(pattern: RegExp): Uint8Array {
   return Uint8Array.from({ length: 128 }, (_, code) => Number(pattern.test(String.fromCharCode(code))))
 }
+
+/** The four digits of each number below 10,000, in the order of a little-endian store. */
+const FOUR_DIGITS = new Int32Array(10_000).map((_, value) => {
+  const digit = (place: number): number => 0x30 + (Math.floor(value / place) % 10)
+  return digit(1000) | (digit(100) << 8) | (digit(10) << 16) | (digit(1) << 24)
+})
 
 const ALL_ASCII = asciiSet(/./s)
 
@@ -19,7 +24,15 @@ export class LineBuffer {
   /** Lower it to take bytes back. */
   length = 0
   /** Replaced by a larger one as it fills. */
-  bytes = Buffer.alloc(0)
+  bytes: Buffer<ArrayBuffer> = Buffer.alloc(0)
+  private view = new DataView(this.bytes.buffer)
+
+  /** Goes on in a buffer of the caller's. */
+  use(bytes: Buffer<ArrayBuffer>): void {
+    if (bytes === this.bytes) return
+    this.bytes = bytes
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+  }
 
   addByte(byte: number): void {
     this.reserve(1)
@@ -52,17 +65,21 @@ export class LineBuffer {
       this.addText(String(value))
       return
     }
-    this.reserve(MAX_INTEGER_BYTES)
-    if (value < 0) this.bytes[this.length++] = MINUS
+    const view = this.reserve(MAX_INTEGER_BYTES)
+    if (value < 0) view.setUint8(this.length++, MINUS)
     const magnitude = Math.abs(value)
-    if (magnitude < BILLION) {
-      this.addDigits(magnitude | 0, digitCount(magnitude))
+    if (magnitude < 1e8) {
+      this.length = writeUpTo8Digits(view, this.length, magnitude | 0)
       return
     }
-    // Two halves keep the division by ten in 32-bit integers.
-    const billions = Math.floor(magnitude / BILLION)
-    this.addDigits(billions | 0, digitCount(billions))
-    this.addDigits((magnitude - billions * BILLION) | 0, 9)
+    // Two halves keep the rest of the arithmetic in 32-bit integers.
+    const high = (magnitude / 1e8) | 0
+    const low = (magnitude - high * 1e8) | 0
+    const at = writeUpTo8Digits(view, this.length, high)
+    const middle = (low / 10_000) | 0
+    view.setInt32(at, FOUR_DIGITS[middle], true)
+    view.setInt32(at + 4, FOUR_DIGITS[low - middle * 10_000], true)
+    this.length = at + 8
   }
 
   /** Empties the buffer into a copy. */
@@ -72,28 +89,22 @@ export class LineBuffer {
     return taken
   }
 
-  private addDigits(value: number, count: number): void {
-    const { bytes, length } = this
-    let rest = value
-    for (let at = length + count - 1; at >= length; at--) {
-      const tens = (rest / 10) | 0
-      bytes[at] = ZERO + rest - tens * 10
-      rest = tens
-    }
-    this.length = length + count
-  }
-
-  private reserve(count: number): void {
+  reserve(count: number): DataView {
     if (this.length + count > this.bytes.length) this.grow(count)
+    return this.view
   }
 
   private grow(count: number): void {
-    this.bytes = Buffer.concat([this.bytes], Math.max(this.length + count, this.bytes.length * 2))
+    this.use(Buffer.concat([this.bytes], Math.max(this.length + count, this.bytes.length * 2)))
   }
 }
 
-function digitCount(value: number): number {
-  let count = 1
-  for (let bound = 10; value >= bound; bound *= 10) count++
-  return count
+/** Gives the place after them. */
+function writeUpTo8Digits(view: DataView, start: number, value: number): number {
+  const first = value < 10_000 ? value : (value / 10_000) | 0
+  const count = 1 + Number(first >= 10) + Number(first >= 100) + Number(first >= 1000)
+  view.setInt32(start, FOUR_DIGITS[first] >>> (32 - 8 * count), true)
+  if (value < 10_000) return start + count
+  view.setInt32(start + count, FOUR_DIGITS[value - first * 10_000], true)
+  return start + count + 4
 }
