@@ -1,10 +1,13 @@
 const FIRST_BYTES = 16 * 1024
+/** From this size, buffers are used again: fresh memory costs page faults, and full garbage collections. */
+const LARGE_BYTES = 2 ** 20
 const MAX_BYTES_PER_UTF16_UNIT = 3
 
 /** The bytes of the batch that is being written. For speed, `reserve`, write into `buffer`, and move `length` on. */
 export class BatchBuffer {
   buffer = Buffer.allocUnsafeSlow(FIRST_BYTES)
   length = 0
+  private readonly spare: Buffer<ArrayBuffer>[] = []
 
   /** Makes room for that many more bytes, and returns `buffer`, which may be a new one. */
   reserve(sizeBytes: number): Buffer {
@@ -31,11 +34,19 @@ export class BatchBuffer {
     this.length = this.reserve(4).writeInt32BE(value, this.length)
   }
 
-  /** Gives a copy of what has been written, and starts again. */
+  /** Gives what has been written, and starts again. */
   take(): Uint8Array {
-    const bytes = Buffer.allocUnsafeSlow(this.length)
-    this.buffer.copy(bytes, 0, 0, this.length)
+    const { buffer, length } = this
     this.length = 0
-    return bytes
+    // A small batch lets a spare buffer go, so that a burst's memory is given back.
+    const spare = this.spare.pop()
+    if (length < Math.max(LARGE_BYTES, buffer.length / 4)) return Buffer.copyBytesFrom(buffer, 0, length)
+    this.buffer = spare ?? Buffer.allocUnsafeSlow(buffer.length)
+    return buffer.subarray(0, length)
+  }
+
+  /** Takes back what `take` gave, once nothing reads it any more. */
+  recycle({ buffer }: Uint8Array): void {
+    if (buffer.byteLength === this.buffer.length) this.spare.push(Buffer.from(buffer as ArrayBuffer))
   }
 }

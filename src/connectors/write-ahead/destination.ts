@@ -12,7 +12,7 @@ export interface Marker {
 
 export interface Batch extends Marker {
   readonly records: number
-  /** What `encode` wrote for those records, perhaps in an earlier process. It must not be changed. */
+  /** What `encode` wrote for those records, perhaps in an earlier process. It must not be changed, or kept after `send`. */
   readonly bytes: Uint8Array
 }
 

@@ -26,7 +26,8 @@ export class Outbox {
   unsentBytes = 0
   /** Of the newest batch. An attempt's batches are numbered on from all earlier ones, so none is taken for sent. */
   sequence: number
-  private readonly generation: number
+  /** Of this attempt's own batches. */
+  readonly generation: number
   private readonly family: string
   private readonly writer: string
   private readonly batches: HeldBatch[] = []
@@ -73,16 +74,17 @@ export class Outbox {
     }
   }
 
-  async sendUpTo(lastSequence: number, afterEach: () => void): Promise<void> {
+  async sendUpTo(lastSequence: number, afterEach: (batch: HeldBatch) => void): Promise<void> {
     while (this.batches.length > 0 && this.batches[0].sequence <= lastSequence) {
-      const { generation, ...batch } = this.batches[0]
+      const [held] = this.batches
+      const { generation, ...batch } = held
       await this.awaitOthersBefore(generation)
       this.context.signal.throwIfAborted()
       await this.client.send(batch)
       this.sent.add(batch)
       this.batches.shift()
       this.unsentBytes -= batch.bytes.length
-      afterEach()
+      afterEach(held)
     }
   }
 

@@ -21,6 +21,9 @@ export class WriteAheadWriter<T> implements SinkWriter<T, WriteAheadState> {
   private uncoveredBytes = 0
   /** A checkpoint whose barrier is on its way here. */
   private awaitedId = 0
+  private lastSnapshotId = 0
+  /** Batches that have been sent, but that a checkpoint up to `heldUntilId` may still be storing. */
+  private spent: { readonly bytes: Uint8Array; readonly heldUntilId: number }[] = []
   private requested = false
   private sending = false
   private room: Deferred<void> | undefined
@@ -64,6 +67,7 @@ export class WriteAheadWriter<T> implements SinkWriter<T, WriteAheadState> {
   snapshot({ checkpointId, attach }: SinkCheckpoint): WriteAheadState {
     this.endBatch()
     if (this.awaitedId <= checkpointId) this.awaitedId = 0
+    this.lastSnapshotId = checkpointId
     this.lastSequences.set(checkpointId, this.outbox.sequence)
     this.uncoveredBytes = 0
     this.requested = false
@@ -74,7 +78,12 @@ export class WriteAheadWriter<T> implements SinkWriter<T, WriteAheadState> {
     const lastSequence = this.lastSequences.get(checkpointId) ?? 0
     for (const id of this.lastSequences.keys()) if (id <= checkpointId) this.lastSequences.delete(id)
     this.sending = true
-    await this.outbox.sendUpTo(lastSequence, () => this.review())
+    this.recycle(checkpointId)
+    await this.outbox.sendUpTo(lastSequence, ({ bytes, generation }) => {
+      if (generation === this.outbox.generation) this.spent.push({ bytes, heldUntilId: this.lastSnapshotId })
+      this.recycle(checkpointId)
+      this.review()
+    })
     this.sending = false
     this.review()
   }
@@ -94,6 +103,11 @@ export class WriteAheadWriter<T> implements SinkWriter<T, WriteAheadState> {
     this.uncoveredBytes += this.buffer.length
     this.outbox.add(this.records, this.buffer.take())
     this.records = 0
+  }
+
+  private recycle(completedId: number): void {
+    for (const { bytes, heldUntilId } of this.spent) if (heldUntilId <= completedId) this.buffer.recycle(bytes)
+    this.spent = this.spent.filter(({ heldUntilId }) => heldUntilId > completedId)
   }
 
   private review(): void {
