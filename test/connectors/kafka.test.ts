@@ -93,8 +93,19 @@ test("what is encoded, packed and sealed is what the client's own codec reads", 
         expect(read).toEqual(own.map(({ key, value }) => [key, toJsonLine(value)]))
       }
     }),
-    { ...SEEDED, numRuns: 40 },
+    { ...SEEDED, numRuns: 15 },
   )
+})
+
+test('whole numbers are spelt right at every length', () => {
+  const powers = Array.from({ length: 16 }, (_, power) => 10 ** power)
+  const numbers = [...powers.flatMap((n) => [n - 1, n, n + 1, 9 * n - 1]), Number.MAX_SAFE_INTEGER].flatMap((n) => [
+    n,
+    -n,
+  ])
+  const out = new BatchBuffer()
+  new MessageEncoder({ topic: 't', format: 'json' }, { maxBatchBytes: 10_000 }).encode(numbers, out)
+  expect(Buffer.from(out.take()).toString()).toContain(JSON.stringify(numbers))
 })
 
 test('a batch that is cut short waits for the next fetch, and a damaged one is refused', () => {

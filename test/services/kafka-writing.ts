@@ -60,6 +60,23 @@ export function writeCases(kafka) {
     })
   })
 
+  test('large output stays exact through restarts, while its buffers are used again', async () => {
+    const topic = await kafka.topic(2)
+    const failures = new Set([20_000, 41_000])
+    const at = (n) => {
+      if (failures.delete(n)) throw new Error('once')
+      return { n, text: `${n}`.padEnd(1000) }
+    }
+    const options = { maxUnsent: '8mb', key: 'n' }
+    const { restarts } = await startJob(
+      (job) => job.source('in', generate({ count: 60_000, at })).sink('out', sink(topic, options)),
+      { restart: { type: 'fixed-delay', attempts: 2, delay: 0 }, checkpoints: { maxConcurrent: 2 } },
+    ).finished
+    const rows = (await settled(topic)).committed.map(({ value }) => JSON.parse(value))
+    expect(restarts).toBe(2)
+    expect(ascending(rows.map(({ text }) => Number(text)))).toEqual(range(60_000))
+  })
+
   test('stops, and loses nothing, when the limit is lowered under it', async () => {
     const topic = await kafka.topic()
     const dir = project()

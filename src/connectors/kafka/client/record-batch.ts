@@ -176,19 +176,20 @@ export interface Producer {
 }
 
 export interface BatchContent {
-  /** Encoded, with offset deltas from 0 and timestamp deltas of 0. */
-  readonly records: Uint8Array
+  /** Room for the header, then the records, with offset deltas from 0 and timestamp deltas of 0. */
+  readonly bytes: Buffer
   readonly count: number
   readonly timestamp: number
   readonly compression: Compression
 }
 
-/** A batch of one transaction, ready to send. */
+/** A batch of one transaction, ready to send. Without compression it lies in the bytes that it was given. */
 export function sealBatch(kafka: Kafka, content: BatchContent, producer: Producer, baseSequence: number): Buffer {
-  const { records, count, timestamp, compression } = content
+  const { bytes, count, timestamp, compression } = content
   const codec = codecOf(kafka, compression)
-  const body = codec.compressSync(Buffer.from(records.buffer, records.byteOffset, records.length))
-  const batch = Buffer.concat([Buffer.alloc(HEADER_BYTES), body])
+  const header = bytes.subarray(0, HEADER_BYTES).fill(0)
+  const batch =
+    compression === 'none' ? bytes : Buffer.concat([header, codec.compressSync(bytes.subarray(HEADER_BYTES))])
   batch.writeInt32BE(batch.length - AT.leaderEpoch, AT.length)
   batch.writeInt32BE(-1, AT.leaderEpoch)
   batch.writeInt8(MAGIC, AT.magic)

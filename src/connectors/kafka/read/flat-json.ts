@@ -9,7 +9,23 @@ const MAX_DIGITS = 15
 /** Beyond this a call into Node is the faster way to make a string. */
 const SHORT_TEXT_LENGTH = 12
 const POWERS_OF_TEN = Array.from({ length: MAX_DIGITS + 1 }, (_, power) => Number(`1e${power}`))
-const WORDS = [true, false, null].map((value) => ({ value, bytes: Buffer.from(String(value)) }))
+
+/** Text of four bytes or more, to be compared four at a time. The last word overlaps the one before it. */
+interface Literal {
+  readonly length: number
+  readonly words: Int32Array
+}
+
+function literalOf(text: string): Literal {
+  const bytes = Buffer.from(text)
+  const { length } = bytes
+  const words = new Int32Array(Math.ceil(length / 4)).map((_, word) =>
+    bytes.readInt32LE(Math.min(4 * word, length - 4)),
+  )
+  return { length, words }
+}
+
+const WORDS = [true, false, null].map((value) => ({ value, spelling: literalOf(String(value)) }))
 const QUOTE = 0x22
 const MINUS = 0x2d
 const DOT = 0x2e
@@ -19,7 +35,7 @@ const CLOSE_BRACE = 0x7d
 
 interface Shape {
   /** What comes before each value: `{"first":`, `,"second":` and so on. */
-  readonly leads: readonly Uint8Array[]
+  readonly leads: readonly Literal[]
   readonly build: (next: () => unknown) => object
 }
 
@@ -32,6 +48,7 @@ export class FlatJsonParser {
   private shape: Shape | undefined
   private leads: Shape['leads'] = []
   private bytes: Buffer = Buffer.alloc(0)
+  private view: DataView = new DataView(this.bytes.buffer)
   private at = 0
   private end = 0
   private field = 0
@@ -44,7 +61,10 @@ export class FlatJsonParser {
   parse(bytes: Buffer, start: number, end: number): object | undefined {
     const { shape } = this
     if (!shape) return undefined
-    this.bytes = bytes
+    if (bytes !== this.bytes) {
+      this.bytes = bytes
+      this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+    }
     this.at = start
     this.end = end
     this.field = 0
@@ -85,7 +105,7 @@ export class FlatJsonParser {
     const leads = names.map((name, index) => `${index === 0 ? '{' : `,${space}`}${JSON.stringify(name)}:${space}`)
     const key = leads.join('')
     if (!this.shapes.has(key) && this.shapes.size < MAX_SHAPES) {
-      this.shapes.set(key, { leads: leads.map((lead) => Buffer.from(lead)), build: generateBuilder(names) })
+      this.shapes.set(key, { leads: leads.map(literalOf), build: generateBuilder(names) })
     }
     return this.shapes.get(key)
   }
@@ -102,17 +122,18 @@ export class FlatJsonParser {
     return 0
   }
 
-  private skip(expected: Uint8Array): boolean {
-    const { bytes, at } = this
-    const { length } = expected
+  private skip({ length, words }: Literal): boolean {
+    const { view, at } = this
     if (at + length >= this.end) return false
-    for (let index = 0; index < length; index++) if (bytes[at + index] !== expected[index]) return false
+    const last = words.length - 1
+    for (let word = 0; word < last; word++) if (view.getInt32(at + 4 * word, true) !== words[word]) return false
+    if (view.getInt32(at + length - 4, true) !== words[last]) return false
     this.at = at + length
     return true
   }
 
   private word(): unknown {
-    for (const { value, bytes } of WORDS) if (this.skip(bytes)) return value
+    for (const { value, spelling } of WORDS) if (this.skip(spelling)) return value
     return this.miss()
   }
 

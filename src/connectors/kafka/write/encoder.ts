@@ -118,7 +118,7 @@ export class MessageEncoder<T> {
     out.length = start
     if (spelling === 'raw' && typeof value !== 'string') out.bytes(value as Uint8Array)
     else {
-      speller.bytes = out.buffer
+      speller.use(out.buffer)
       speller.length = start
       if (spelling === 'json') jsonLines.addLine(value, speller)
       else speller.addText(value as string)

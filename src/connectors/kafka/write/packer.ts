@@ -27,7 +27,8 @@ export function checkFits(messageBytes: number, maxBatchBytes: number, topic: st
 /** The records of one batch. */
 export interface Packed {
   readonly partition: number
-  readonly records: Uint8Array
+  /** They follow room for the batch's header. */
+  readonly bytes: Buffer
   readonly count: number
 }
 
@@ -53,6 +54,8 @@ export class Packer {
       return (hash === NO_KEY ? firstSticky + Math.floor(at / STICKY_BYTES) : hash) % partitions
     }
 
+    // A codec can make data a little larger.
+    const limit = Math.floor(0.8 * Math.min(BATCH_BYTES, maxBatchBytes))
     const ends = new Int32Array(partitions)
     for (let at = 0, length = 0; at < entries.length; at += ENTRY_HEAD_BYTES + length) {
       length = view.getInt32(at + 4)
@@ -62,29 +65,29 @@ export class Packer {
     let size = entries.length
     for (const [partition, room] of ends.entries()) {
       ends[partition] = size
-      size += room
+      // Any two neighbouring batches hold more than the limit between them, a header included.
+      size += room + HEADER_BYTES * (2 + Math.ceil((2 * room) / Math.max(1, limit - HEADER_BYTES)))
     }
     if (this.space.length < size) this.space = Buffer.allocUnsafeSlow(Math.ceil(1.1 * size))
     const { space } = this
     space.set(entries)
 
-    // A codec can make data a little larger.
-    const limit = Math.floor(0.8 * Math.min(BATCH_BYTES, maxBatchBytes)) - HEADER_BYTES - RECORD_HEAD_BYTES
     const starts = ends.slice()
     const counts = new Int32Array(partitions)
     const packed = Array.from({ length: partitions }, (): Packed[] => [])
     const endBatch = (partition: number): void => {
       if (counts[partition] === 0) return
-      const records = space.subarray(starts[partition], ends[partition])
-      packed[partition].push({ partition, records, count: counts[partition] })
+      const bytes = space.subarray(starts[partition], ends[partition])
+      packed[partition].push({ partition, bytes, count: counts[partition] })
       starts[partition] = ends[partition]
       counts[partition] = 0
     }
     for (let at = 0, length = 0; at < entries.length; at += ENTRY_HEAD_BYTES + length) {
       length = view.getInt32(at + 4)
       const partition = partitionAt(at)
-      if (ends[partition] - starts[partition] + length > limit) endBatch(partition)
+      if (ends[partition] - starts[partition] + RECORD_HEAD_BYTES + length > limit) endBatch(partition)
       const offsetDelta = counts[partition]++
+      if (offsetDelta === 0) ends[partition] += HEADER_BYTES
       let to = writeVarint(space, ends[partition], 2 + varintSize(offsetDelta) + length)
       // The attributes and the timestamp delta.
       space[to++] = 0

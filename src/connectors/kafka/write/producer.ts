@@ -43,13 +43,13 @@ function* requestsOf(partitions: readonly (readonly Packed[])[]): Generator<Pack
     let request: Packed[] = []
     let size = 0
     for (const batch of partitions.flatMap((batches) => batches[round] ?? [])) {
-      if (size > 0 && size + batch.records.length > REQUEST_BYTES) {
+      if (size > 0 && size + batch.bytes.length > REQUEST_BYTES) {
         yield request
         request = []
         size = 0
       }
       request.push(batch)
-      size += batch.records.length
+      size += batch.bytes.length
     }
     yield request
   }
@@ -105,26 +105,24 @@ export class TransactionalProducer {
   }
 
   private async writeTo(leader: Connection, write: TopicWrite, partitions: readonly (readonly Packed[])[]) {
-    const inFlight: Promise<unknown>[] = []
+    const sent: Promise<unknown>[] = []
     for (const request of requestsOf(partitions)) {
-      if (inFlight.length === REQUESTS_IN_FLIGHT) await inFlight.shift()
-      const sent = this.produce(
-        leader,
-        write.topic.name,
-        request.map((batch) => this.seal(write, batch)),
-      )
-      // It is awaited in its turn, unless an earlier one fails.
-      sent.catch(() => {})
-      inFlight.push(sent)
+      const [oldest] = await Promise.allSettled([sent.at(-REQUESTS_IN_FLIGHT)])
+      if (oldest.status === 'rejected') break
+      const batches = request.map((batch) => this.seal(write, batch))
+      const reply = this.produce(leader, write.topic.name, batches)
+      // It is awaited in its turn.
+      reply.catch(() => {})
+      sent.push(reply)
     }
-    for (const sent of inFlight) await sent
+    await allOrFirstFailure(sent)
   }
 
-  private seal({ topic, compression }: TopicWrite, { partition, records, count }: Packed): Sealed {
+  private seal({ topic, compression }: TopicWrite, { partition, bytes, count }: Packed): Sealed {
     const key = `${topic.name} ${partition}`
     const sequence = this.sequences.get(key) ?? 0
     this.sequences.set(key, sequence + count)
-    const content = { records, count, compression, timestamp: this.cluster.clock.now() }
+    const content = { bytes, count, compression, timestamp: this.cluster.clock.now() }
     return { partition, bytes: sealBatch(this.cluster.kafka, content, this.producer, sequence) }
   }
 
@@ -144,6 +142,6 @@ export class TransactionalProducer {
 }
 
 /** Waits for all even after a failure, so that nothing still reads the batches when they are packed again. */
-async function allOrFirstFailure(work: readonly Promise<void>[]): Promise<void> {
+async function allOrFirstFailure(work: readonly Promise<unknown>[]): Promise<void> {
   for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason
 }

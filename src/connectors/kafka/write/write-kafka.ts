@@ -7,7 +7,9 @@ import { TopicClient } from './topic-client.js'
 import { prepareTopics } from './topics.js'
 
 /** Each transaction costs several round trips, whatever its size. */
-const BATCH_SIZE = '16mb'
+const BATCH_SIZE = '15mb'
+/** Reaching half of it brings a checkpoint forward, and a topic takes over 100 MB a second from one subtask. */
+const MAX_UNSENT = '128mb'
 
 /** Writes to a topic exactly once, as readers with `isolation.level=read_committed` see it. */
 export function writeKafka<T>(options: WriteKafkaOptions<T>): Sink<T> {
@@ -15,7 +17,7 @@ export function writeKafka<T>(options: WriteKafkaOptions<T>): Sink<T> {
   return writeAhead({
     name: `Kafka topic "${settings.topic}"`,
     batchSize: BATCH_SIZE,
-    maxUnsent: options.maxUnsent,
+    maxUnsent: options.maxUnsent ?? MAX_UNSENT,
     prepare({ revisions, notice }) {
       if (revisions && !(settings.key && revisions.inOrder)) {
         const remedy = settings.key ? 'Remove the rebalance before writeKafka' : 'Give writeKafka a key'
