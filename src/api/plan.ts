@@ -10,8 +10,15 @@ export type KeyOf = (record: unknown) => unknown
 export interface Input {
   readonly from: PlanNode
   readonly port: string
-  /** `forward` stays in its subtask, `rebalance` deals records out in turn, and a function shuffles by that key. */
-  readonly routing: 'forward' | 'rebalance' | KeyOf
+  /**
+   * `forward` stays in its subtask, `rebalance` deals records out in turn, `broadcast` gives each record to every
+   * subtask, and a function shuffles by that key.
+   */
+  readonly routing: 'forward' | 'rebalance' | 'broadcast' | KeyOf
+  /** Whether it is the second input of a join or a `connect`. */
+  readonly right?: boolean
+  /** Whether the node's other inputs wait until this one has caught up. */
+  readonly backlogFirst?: boolean
 }
 
 export interface EventTimeSettings {

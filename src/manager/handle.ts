@@ -62,7 +62,10 @@ export interface ChainStatus {
   /** Those of its steps that hold state. */
   readonly operatorIds: readonly string[]
   /** The chains that it reads, by their place in `chains`. */
-  readonly inputs: readonly { readonly chain: number; readonly routing: 'forward' | 'rebalance' | 'key' }[]
+  readonly inputs: readonly {
+    readonly chain: number
+    readonly routing: 'forward' | 'rebalance' | 'broadcast' | 'key'
+  }[]
   readonly recordsIn: number
   /** Shares of recent time, from 0 to 1: working or waiting for its own sink, and waiting for the next chain. */
   readonly busy: number

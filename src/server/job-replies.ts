@@ -31,7 +31,7 @@ const TASK_STATE: Partial<Record<FlinkState, string>> = {
   SUSPENDED: 'CANCELED',
 }
 
-const SHIP_STRATEGIES = { forward: 'FORWARD', rebalance: 'REBALANCE', key: 'HASH' }
+const SHIP_STRATEGIES = { forward: 'FORWARD', rebalance: 'REBALANCE', broadcast: 'BROADCAST', key: 'HASH' }
 
 export interface Vertex extends ChainStatus {
   readonly id: string

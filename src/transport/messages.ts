@@ -29,6 +29,8 @@ export interface Batch {
   readonly activity: Activity
   /** How often the sender has gone idle. */
   readonly idleSpells: number
+  /** Whether the sender has passed on all that its sources had to read when the attempt began. */
+  readonly caughtUp: boolean
 }
 
 /** The receiver has processed a batch. */

@@ -46,6 +46,7 @@ export class Chain {
   private readonly pushes = new Map<PlanNode, Push>()
   private outputs: EdgeOutput[] = []
   private activity: Activity = 'active'
+  private caughtUp = false
 
   constructor(
     readonly plan: PlanChain,
@@ -142,6 +143,13 @@ export class Chain {
     this.activity = activity
     if (activity === 'ended') for (const { node, step } of this.steps) attribute(node, () => step.end?.())
     for (const output of this.outputs) output.setActivity(activity)
+  }
+
+  /** Tells the readers that the backlog is behind them. The end of the input says so too. */
+  markCaughtUp(): void {
+    if (this.caughtUp) return
+    this.caughtUp = true
+    for (const output of this.outputs) output.markCaughtUp()
   }
 
   /** Passes the barrier on, and takes the state of the steps and sinks. Resolves when the sinks' is durable. */

@@ -58,6 +58,16 @@ function inTurn(channels: OutputChannel[], first: number, append: Append, fail: 
   }
 }
 
+function toAll(channels: OutputChannel[], append: Append, fail: Fail): Push {
+  return (record) => {
+    try {
+      for (const channel of channels) append(channel, 0, record)
+    } catch (error) {
+      fail(error)
+    }
+  }
+}
+
 export interface EdgeSender extends Placement {
   readonly frame: Frame
   /** Whether the receiving operator must see every record, because it may reject one. */
@@ -90,7 +100,10 @@ export class EdgeOutput {
     }
     this.channels = channels
     if (typeof routing !== 'function') {
-      this.push = specialize(inTurn)(channels, sender.subtask, newAppender(), fail)
+      this.push =
+        routing === 'broadcast'
+          ? toAll(channels, newAppender(), fail)
+          : specialize(inTurn)(channels, sender.subtask, newAppender(), fail)
       return
     }
     const sendRecord = specialize(byKey)(routing, channels, newAppender(), KEYS, fail)
@@ -134,6 +147,11 @@ export class EdgeOutput {
       if (channel.hasBegun) channel.flush()
       channel.send({ kind: 'barrier', edge, barrier })
     }
+  }
+
+  markCaughtUp(): void {
+    this.combiner?.flushAll()
+    for (const channel of this.channels) channel.markCaughtUp()
   }
 
   setActivity(activity: Activity): void {

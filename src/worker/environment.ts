@@ -5,6 +5,7 @@ import type { Placement } from '../state/operator-state.js'
 import type { DataMessage, Deployment } from '../transport/messages.js'
 import type { LocalFiles } from './local-files.js'
 import type { RestoredState } from './restored-state.js'
+import type { Task } from './task.js'
 import type { WorkerCheckpoint } from './worker-checkpoint.js'
 
 /** What a worker gives its tasks. */
@@ -18,6 +19,8 @@ export interface Environment extends Placement {
   /** Asks the manager for a checkpoint, unless it has triggered one since `afterId`. */
   requestCheckpoint(afterId: number): void
   readonly localFiles: LocalFiles
+  /** This worker's subtask of the node's chain. Not to be called from a task's constructor. */
+  taskOf(node: PlanNode): Task
   countersOf(node: PlanNode): Counters
   send(subtask: number, message: DataMessage): void
   /** This worker's part of a checkpoint, unless that has been aborted. */

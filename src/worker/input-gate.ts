@@ -26,6 +26,8 @@ export class Inbox {
   readonly timestamps = new Float64Array(MAX_BATCH_RECORDS)
   /** The task's watermark just before each record, so that what is late does not depend on where batches end. */
   readonly watermarks = new Float64Array(MAX_BATCH_RECORDS)
+  /** The edge that it came by. */
+  edge = 0
   partials = false
   count = 0
   next = 0
@@ -73,6 +75,8 @@ interface Queued {
 interface Channel {
   readonly index: number
   readonly sender: number
+  readonly broadcast: boolean
+  readonly backlogFirst: boolean
   readonly queue: Queued[]
   readonly shapes: ShapeTable
   readonly unpackRecords: Unpack
@@ -98,6 +102,8 @@ export class InputGate {
   private readonly channels: Channel[] = []
   private readonly byEdge = new Map<number, Channel[]>()
   private readonly aligner: Aligner
+  /** The channels that have yet to catch up. */
+  private readonly behind = new Set<Channel>()
   private silentChannels: number
   private open: { channel: Channel; batch: Batch; arrivedAt: number } | undefined
   private firstArrival = { checkpointId: 0, at: 0 }
@@ -108,7 +114,7 @@ export class InputGate {
     private readonly host: GateHost,
   ) {
     this.valve = new Valve(watermark)
-    for (const { index, routing, to } of edges) {
+    for (const { index, routing, to, backlogFirst = false } of edges) {
       const unpack = (keyOf?: KeyOf): Unpack => specialize(unpacker)(createRecordDecoder(), keyOf, to.timed, flattenKey)
       const unpackRecords = unpack(typeof routing === 'function' ? routing : undefined)
       const unpackPartials = unpack((partial) => restoreKey((partial as PartialAggregate).key))
@@ -116,6 +122,8 @@ export class InputGate {
       const channels = senders.map((sender) => ({
         index: this.valve.add(),
         sender,
+        broadcast: routing === 'broadcast',
+        backlogFirst,
         queue: [],
         shapes: new ShapeTable(),
         unpackRecords,
@@ -128,11 +136,26 @@ export class InputGate {
     }
     this.aligner = new Aligner(this.channels.length)
     this.silentChannels = this.channels.length
+    for (const channel of this.channels) {
+      this.behind.add(channel)
+      if (channel.broadcast) this.valve.update(channel.index, -Infinity, 'ended')
+    }
   }
 
-  receive(sender: number, message: Batch | BarrierMessage): void {
-    const channels = this.byEdge.get(message.edge) as Channel[]
+  get caughtUp(): boolean {
+    return this.behind.size === 0
+  }
+
+  /** Whether some input whose backlog comes first has yet to catch up. */
+  get awaitsBacklog(): boolean {
+    for (const channel of this.behind) if (channel.backlogFirst) return true
+    return false
+  }
+
+  receive(sender: number, received: Batch | BarrierMessage): void {
+    const channels = this.byEdge.get(received.edge) as Channel[]
     const channel = channels[channels.length === 1 ? 0 : sender]
+    const message = channel.broadcast && received.kind === 'batch' ? withoutSayInTime(received) : received
     if (message.kind === 'batch') channel.shapes.extend(message.newShapes)
     const last = channel.queue.at(-1)?.message
     // Watermarks take no credit, so those that say nothing else must not pile up behind a slow task.
@@ -155,7 +178,7 @@ export class InputGate {
         const { message, arrivedAt } = channel.queue[0]
         if (message.kind === 'batch' && message.count > 0) break
         channel.queue.shift()
-        if (message.kind === 'batch') this.valve.update(channel.index, message.watermark, message.activity)
+        if (message.kind === 'batch') this.takeProgress(channel, message)
         else {
           const { barrier } = message
           if (barrier.checkpointId > this.firstArrival.checkpointId) {
@@ -173,8 +196,13 @@ export class InputGate {
     if (this.open) return true
     // Until every sender has said whether it has any input, which records are late would be a matter of timing.
     if (this.silentChannels > 0) return false
+    // A backlog that is behind a barrier cannot be read until the records ahead of that barrier have been.
+    const backlogOnly = [...this.behind].some(
+      ({ backlogFirst, index }) => backlogFirst && !this.aligner.isBlocked(index),
+    )
     let oldest: Channel | undefined
     for (const channel of this.channels) {
+      if (backlogOnly && !channel.backlogFirst) continue
       const head = channel.queue[0]
       if (head?.message.kind !== 'batch' || head.message.count === 0 || this.aligner.isBlocked(channel.index)) continue
       if (!oldest || head.arrivedAt < oldest.queue[0].arrivedAt) oldest = channel
@@ -184,6 +212,7 @@ export class InputGate {
     const batch = message as Batch
     const { inbox } = this
     this.open = { channel: oldest, batch, arrivedAt }
+    inbox.edge = batch.edge
     inbox.partials = batch.partials
     inbox.count = batch.count
     inbox.next = 0
@@ -199,7 +228,7 @@ export class InputGate {
     const { valve, inbox } = this
     this.open = undefined
     valve.current = Math.max(valve.current, Math.min(batch.watermark, valve.ceilingFor(channel.index)))
-    valve.update(channel.index, batch.watermark, batch.activity)
+    this.takeProgress(channel, batch)
     inbox.records = inbox.keys = inbox.flatKeys = []
     const queuedMs = this.host.clock.monotonic() - arrivedAt
     if (queuedMs > TARGET_QUEUE_MS) channel.window = Math.max(1, Math.floor(channel.window * 0.75))
@@ -213,6 +242,16 @@ export class InputGate {
       countsAsOf: valve.isBoundBy(channel.index) ? batch.idleSpells : -1,
     })
   }
+
+  private takeProgress(channel: Channel, { watermark, activity, caughtUp }: Batch): void {
+    this.valve.update(channel.index, watermark, activity)
+    if (caughtUp) this.behind.delete(channel)
+  }
+}
+
+/** Broadcast input neither holds nor moves the watermark, and the task ends without it. */
+function withoutSayInTime(batch: Batch): Batch {
+  return { ...batch, watermark: -Infinity, activity: 'ended' }
 }
 
 function isEmptyBatch(message: Batch | BarrierMessage): message is Batch {

@@ -45,6 +45,7 @@ export abstract class InputTask extends Task {
     this.aligned ??= this.gate.takeSignals()
     this.advanceWatermark(valve.current)
     if (valve.activity === 'active') this.chain.setActivity('active')
+    if (this.gate.caughtUp && valve.activity !== 'ended' && !this.owesOutput()) this.chain.markCaughtUp()
     if (!this.aligned || !maySnapshot) return false
     const { barrier, firstArrivedAt } = this.aligned
     this.aligned = undefined
@@ -54,11 +55,21 @@ export abstract class InputTask extends Task {
     return true
   }
 
+  /** Whether the input so far has results that are yet to be emitted. */
+  protected owesOutput(): boolean {
+    return false
+  }
+
+  /** Broadcast input may go on after the task has ended. It emits nothing, and barriers come behind it. */
+  private mayRead(): boolean {
+    return this.ended || this.mayEmit()
+  }
+
   /** Returns whether there were any. */
   protected processRecords(): boolean {
     const { gate, chain } = this
     const { inbox } = gate
-    if (this.aligned || !this.mayEmit() || !attribute(chain.plan.head, () => gate.fillInbox())) return false
+    if (this.aligned || !this.mayRead() || !attribute(chain.plan.head, () => gate.fillInbox())) return false
     this.recordsIn += this.paced(this.recordPacer, (limit) => {
       const from = inbox.next
       this.consume(inbox, Math.min(inbox.count, from + limit))

@@ -26,6 +26,7 @@ export class OutputChannel {
   private shapesSent = 0
   private activity: Activity = 'active'
   private idleSpells = 0
+  private caughtUp = false
   private sentWatermark = Number.NaN
 
   constructor(
@@ -61,6 +62,11 @@ export class OutputChannel {
     this.sendBatch()
   }
 
+  markCaughtUp(): void {
+    this.caughtUp = true
+    this.sendBatch()
+  }
+
   onCredit({ records, sizeBytes, window, countsAsOf }: Credit): void {
     this.buffers.takeBackOldest()
     this.recordsInFlight -= records
@@ -91,6 +97,7 @@ export class OutputChannel {
       watermark: this.sentWatermark,
       activity,
       idleSpells,
+      caughtUp: this.caughtUp || activity === 'ended',
     })
   }
 }

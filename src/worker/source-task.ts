@@ -54,7 +54,7 @@ export class SourceTask extends Task {
   private waiting = false
   private draining = false
   /** The lowest watermark over all the source's subtasks. */
-  lowestWatermark = -Infinity
+  private lowestWatermark = -Infinity
 
   async open(): Promise<void> {
     const { chain, node } = this
@@ -79,6 +79,10 @@ export class SourceTask extends Task {
       else if (!cursor.finished) this.schedule.offer(cursor, false)
       this.valve.update(cursor.index, -Infinity, cursor.finished ? 'ended' : 'active')
     }
+  }
+
+  hearWatermarks(bySource: ReadonlyMap<string, number>): void {
+    this.lowestWatermark = bySource.get(this.id) ?? -Infinity
   }
 
   /** Ends the input here. */

@@ -103,7 +103,7 @@ export class Worker {
         this.sources.find(({ id }) => id === message.sourceId)?.addSplits(message.splits)
         break
       case 'watermarks':
-        for (const source of this.sources) source.lowestWatermark = message.bySource.get(source.id) ?? -Infinity
+        for (const source of this.sources) source.hearWatermarks(message.bySource)
         return
       case 'drain':
         for (const source of this.sources) source.drain()
@@ -119,6 +119,7 @@ export class Worker {
     const { hardLinks } = deployment.settings.checkpoints
     this.deployment = deployment
     this.copies = copies
+    const taskOf = (node: PlanNode): Task => this.tasks[plan.chains.findIndex(({ nodes }) => nodes.includes(node))]
     const environment: Environment = {
       plan,
       deployment,
@@ -133,6 +134,7 @@ export class Worker {
       localFiles,
       signal: this.stopping.signal,
       requestCheckpoint: (afterId) => control.send({ kind: 'wantsCheckpoint', afterId }),
+      taskOf,
       countersOf: (node) => this.counters.get(node) as Counters,
       send: (subtask, message) => (peers[subtask] ? peers[subtask].send(message) : this.onData(subtask, message)),
       checkpoint: (checkpointId) => this.checkpoint(checkpointId),
@@ -142,7 +144,6 @@ export class Worker {
     this.tasks = plan.chains.map((chain) => createTask(chain, environment))
     for (const task of this.tasks) if (!this.stopped) await task.open()
     if (this.stopped) return
-    const taskOf = (node: PlanNode): Task => this.tasks[plan.chains.findIndex(({ nodes }) => nodes.includes(node))]
     this.routes = plan.edges.map(({ from, to }) => ({ from: taskOf(from), to: taskOf(to) as InputTask }))
     this.scheduler = new Scheduler(this.tasks, clock, { afterTurn: () => this.noticeEnd(), fail: this.fail })
     for (const [sender, peer] of peers.entries()) peer?.listen((message) => this.onData(sender, message))
