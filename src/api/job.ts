@@ -3,6 +3,7 @@ import { describeValue } from '../core/describe.js'
 import { type Duration, toMillis } from '../core/duration.js'
 import { StreamError } from '../core/errors.js'
 import type { EventTime } from '../core/event-time.js'
+import { type Counter, type Gauge, JobMetrics, type Metric, type MetricOptions } from '../core/metrics.js'
 import { checkOptions } from '../core/options.js'
 import type { Source, Split } from '../core/source.js'
 import { requireSynchronous } from '../operators/synchronous.js'
@@ -48,6 +49,7 @@ function eventTimeOf<T>(options: SourceOptions<T>, name: string, bounded: boolea
 /** A job is a value: building it runs nothing. */
 export class Job {
   readonly #graph = new Graph()
+  readonly #metrics = new JobMetrics()
 
   constructor(
     readonly name: string,
@@ -73,11 +75,24 @@ export class Job {
     return new StepStream({ graph: this.#graph, timed, bounded: source.bounded }, node)
   }
 
+  /** A count for `/metrics` and the dashboard, which any step or sink may raise. It is not part of a checkpoint. */
+  counter<const Label extends string = never>(
+    name: string,
+    options: MetricOptions<Label> = {},
+  ): Metric<Label, Counter> {
+    return this.#metrics.declare('counter', name, options) as Metric<Label, Counter>
+  }
+
+  /** As `counter`, for a figure that goes up and down. Each subtask has its own. */
+  gauge<const Label extends string = never>(name: string, options: MetricOptions<Label> = {}): Metric<Label, Gauge> {
+    return this.#metrics.declare('gauge', name, options) as Metric<Label, Gauge>
+  }
+
   /** @internal */
   plan(): Plan {
     const { nodes } = this.#graph
     if (nodes.some((node) => node.type === 'sink' && node.keepsLateOf === undefined))
-      return planOf(this.name, this.options, nodes)
+      return planOf(this.name, this.options, nodes, this.#metrics)
     throw new StreamError(
       'invalid-job',
       `The job "${this.name}" has no sink, so it would do nothing. Add one, as in .sink('out', print()).`,

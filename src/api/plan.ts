@@ -1,4 +1,5 @@
 import type { JobOptions } from '../config/options.js'
+import type { JobMetrics } from '../core/metrics.js'
 import type { Revisions, Sink } from '../core/sink.js'
 import type { Source } from '../core/source.js'
 import { type KeyedDefinition, MAIN, type StepDefinition } from '../operators/operator.js'
@@ -84,6 +85,7 @@ export interface PlanChain {
 export interface Plan {
   readonly name: string
   readonly options: JobOptions
+  readonly metrics: JobMetrics
   /** Each after the nodes that it reads. */
   readonly nodes: readonly PlanNode[]
   readonly chains: readonly PlanChain[]
@@ -94,7 +96,7 @@ export function isChained({ inputs }: PlanNode): boolean {
   return inputs.length === 1 && inputs[0].routing === 'forward'
 }
 
-export function planOf(name: string, options: JobOptions, nodes: readonly PlanNode[]): Plan {
+export function planOf(name: string, options: JobOptions, nodes: readonly PlanNode[], metrics: JobMetrics): Plan {
   const chainOf = new Map<PlanNode, PlanNode[]>()
   const chains: PlanChain[] = []
   const edges: Edge[] = []
@@ -106,7 +108,7 @@ export function planOf(name: string, options: JobOptions, nodes: readonly PlanNo
     chains.push({ index: chains.length, head: node, nodes: members })
     for (const input of node.inputs) edges.push({ ...input, index: edges.length, to: node })
   }
-  return { name, options, nodes: [...nodes], chains, edges }
+  return { name, options, metrics, nodes: [...nodes], chains, edges }
 }
 
 /** Looks back through the steps without state. What a `process` or a window makes of revisions is its own affair. */

@@ -2,6 +2,7 @@ import type { Barrier, CheckpointPurpose } from '../core/barrier.js'
 import type { StreamError } from '../core/errors.js'
 import type {
   CheckpointMetadata,
+  FileRef,
   OperatorDescription,
   RunDescription,
   RunOutcome,
@@ -85,6 +86,12 @@ export interface CheckpointStatistics {
   readonly history: readonly CheckpointRecord[]
 }
 
+export interface RetainedCheckpoint {
+  readonly checkpointId: number
+  /** All that it needs besides its `_metadata`. */
+  readonly files: readonly FileRef[]
+}
+
 /** The one writer of a job's directory, from the manager's start to its end. */
 export interface Checkpoints {
   readonly epoch: number
@@ -111,4 +118,6 @@ export interface Checkpoints {
   /** Finishes clean-up, once the workers have stopped. `discard` deletes the checkpoints too. */
   close(options: { readonly discard: boolean }): Promise<void>
   statistics(): CheckpointStatistics
+  /** Oldest first. */
+  retained(): RetainedCheckpoint[]
 }

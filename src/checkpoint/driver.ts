@@ -12,6 +12,7 @@ import type {
   CheckpointRequest,
   CheckpointStatistics,
   Checkpoints,
+  RetainedCheckpoint,
 } from './contract.js'
 import { Coordinator } from './coordinator.js'
 import type { JobDirectory } from './directory.js'
@@ -135,6 +136,10 @@ export class CheckpointDriver implements Checkpoints {
 
   statistics(): CheckpointStatistics {
     return this.tracker.snapshot()
+  }
+
+  retained(): RetainedCheckpoint[] {
+    return this.store.retention.retained()
   }
 
   /** The attempt may call back from inside an effect. One queue for all calls keeps the effects in order. */

@@ -1,12 +1,12 @@
 import { StreamError } from '../core/errors.js'
 import { filesOf } from '../snapshot/files.js'
 import type { CheckpointMetadata } from '../snapshot/model.js'
+import type { RetainedCheckpoint } from './contract.js'
 import type { Deleter } from './deleter.js'
 import { metadataPath, receiptPath } from './layout.js'
 import { FileRegistry } from './registry.js'
 
-interface StoredCheckpoint {
-  readonly checkpointId: number
+interface StoredCheckpoint extends RetainedCheckpoint {
   readonly runId: string
   /** Its data files and its receipts. */
   readonly paths: string[]
@@ -30,6 +30,12 @@ export class Retention {
     return this.registry.count(path) > 0
   }
 
+  retained(): RetainedCheckpoint[] {
+    return [...this.stored.values()].flatMap(({ checkpointId, files, status }) =>
+      status === 'retained' ? [{ checkpointId, files }] : [],
+    )
+  }
+
   /** Keeps files until the returned function is called. */
   hold(paths: readonly string[]): () => void {
     this.registry.acquire(paths)
@@ -41,9 +47,10 @@ export class Retention {
   /** Adds a checkpoint that is newer than all the others. An unconfirmed one stays until a newer one is confirmed. */
   add(metadata: CheckpointMetadata, status: 'unconfirmed' | 'retained'): void {
     const { checkpointId, run } = metadata
-    const paths = [...filesOf(metadata).map(({ path }) => path), receiptPath('committed', metadata)]
+    const files = filesOf(metadata)
+    const paths = [...files.map(({ path }) => path), receiptPath('committed', metadata)]
     this.registry.acquire([metadataPath(checkpointId), ...paths])
-    this.stored.set(checkpointId, { checkpointId, runId: run.runId, paths, status, pins: 0 })
+    this.stored.set(checkpointId, { checkpointId, runId: run.runId, files, paths, status, pins: 0 })
   }
 
   /** Makes one more file stay and go with a checkpoint. Returns false if that has gone already. */

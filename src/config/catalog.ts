@@ -72,6 +72,7 @@ export const CATALOG = {
 
   'rest.port': setting(portRanges, 'rest.bind-port', 'rest.port'),
   'rest.bindAddress': setting(hostAddress, 'rest.bind-address'),
+  'health.stuckAfter': setting(positiveDuration, 'weirflow.health.stuck-after'),
 
   's3.endpoint': setting(endpoint, 's3.endpoint', 'fs.s3a.endpoint', 'presto.s3.endpoint'),
   's3.region': setting(word, 's3.endpoint.region', 's3.region', 'fs.s3a.endpoint.region'),

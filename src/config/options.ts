@@ -38,4 +38,6 @@ export interface JobOptions extends RemoteAccess {
   restart?: RestartOptions
   /** Where `weirflow run` serves the REST API. `port` may also be a list or a range, as in `'8080-8090'`. */
   rest?: { port?: number | string; bindAddress?: string }
+  /** How long the job may stand still before its health endpoints say so. */
+  health?: { stuckAfter?: Duration }
 }

@@ -127,6 +127,7 @@ export function resolveSettings(
       bindAddress: chosen['rest.bindAddress'] ?? '127.0.0.1',
       ports: chosen['rest.port'] ?? [{ first: 0, last: 0 }],
     },
+    health: { stuckAfterMs: chosen['health.stuckAfter'] ?? 60_000 },
     restart: restartSettings(restartType, chosen),
     restartChosen: chosen['restart.type'] !== undefined,
   }

@@ -57,6 +57,7 @@ export interface Settings {
   readonly savepoints: { readonly dir: string }
   readonly state: StateSettings
   readonly rest: RestSettings
+  readonly health: { readonly stuckAfterMs: number }
   readonly restart: RestartSettings
   /** False where `restart` is only the default, which also gives up on an error that keeps coming back. */
   readonly restartChosen: boolean

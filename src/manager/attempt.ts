@@ -13,6 +13,7 @@ import type { RestoreOrder, SplitState, ToManager, ToWorker } from '../transport
 import { LocalFiles } from '../worker/local-files.js'
 import { Connectors } from './connectors.js'
 import type { WorkerHost, WorkerLink } from './hosts.js'
+import { LookUps } from './look-ups.js'
 import type { StatusBoard } from './status.js'
 
 /** A worker that has not closed by then is stuck in the user's code, and its thread is ended. */
@@ -56,6 +57,7 @@ export class Attempt {
   private links: WorkerLink[] = []
   private readonly workers: WorkerState[]
   private readonly connectors: Connectors
+  readonly lookUps: LookUps
   private readonly asked = new Set<Promise<unknown>>()
   private outcome: RunOutcome = 'running'
   private failure: { readonly error: unknown } | undefined
@@ -78,6 +80,7 @@ export class Attempt {
       closed: false,
     }))
     this.connectors = new Connectors(setup.plan, parallelism)
+    this.lookUps = new LookUps(setup.plan, parallelism, (subtask, order) => this.links[subtask].send(order))
   }
 
   /** Restores the workers. They process nothing until `start`. */
@@ -127,6 +130,7 @@ export class Attempt {
 
   start(): void {
     this.broadcast({ kind: 'start' })
+    this.setup.board.started()
     for (const dealer of this.connectors.dealers) {
       const sourceId = dealer.node.description.id
       const assign = (bySubtask: SplitState[][]): void => {
@@ -189,6 +193,7 @@ export class Attempt {
     const { clock, host, checkpoints } = this.setup
     for (const dealer of this.connectors.dealers) dealer.stop()
     this.broadcast({ kind: 'close' })
+    this.lookUps.close()
     if (this.begun) await checkpoints.end()
     if (this.links.length === 0) return undefined
     const timedOut = deferred<boolean>()
@@ -220,6 +225,9 @@ export class Attempt {
       case 'report':
         board.record(index, message.report)
         this.links[index].send({ kind: 'watermarks', bySource: board.lowestWatermarks() })
+        break
+      case 'lookedUp':
+        this.lookUps.answer(message)
         break
       case 'acknowledged':
         checkpoints.acknowledge(message.acknowledgement)

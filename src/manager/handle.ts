@@ -1,7 +1,10 @@
-import type { CheckpointStatistics } from '../checkpoint/contract.js'
+import type { CheckpointStatistics, RetainedCheckpoint } from '../checkpoint/contract.js'
 import type { JobOptions } from '../config/options.js'
 import type { StreamError } from '../core/errors.js'
+import type { Key } from '../core/key.js'
+import type { MetricKind } from '../core/metrics.js'
 import type { Settings } from '../core/settings.js'
+import type { FoundState } from '../transport/messages.js'
 
 export interface RestoreOptions {
   /** Starts from a savepoint, a `chk-N` folder, or the `_metadata` in either. The same one again resumes. */
@@ -54,6 +57,25 @@ export interface SourceStatus {
   readonly watermark?: number
   /** The split that holds the watermark back. */
   readonly heldBy?: string
+  /** Whether every unfinished split has had nothing to read for `idleAfter`. */
+  readonly idle?: boolean
+}
+
+/** The rate and the shares cover about the last second. */
+export interface SubtaskStatus {
+  readonly subtask: number
+  /** Since the last restart. */
+  readonly recordsIn: number
+  readonly recordsPerSecond: number
+  readonly busy: number
+  readonly backpressured: number
+  /** A part of `busy`. */
+  readonly waitingForSink: number
+  readonly watermark?: number
+  /** For how long its sinks have taken no record. */
+  readonly stalledMs: number
+  /** Since its worker last reported. One that is not stuck does so ten times a second. */
+  readonly silentMs: number
 }
 
 /** Steps that run as direct calls, summed over their subtasks. */
@@ -70,6 +92,26 @@ export interface ChainStatus {
   /** Shares of recent time, from 0 to 1: working or waiting for its own sink, and waiting for the next chain. */
   readonly busy: number
   readonly backpressured: number
+  readonly subtasks: readonly SubtaskStatus[]
+  /** Only steps that have rejected any. */
+  readonly rejected: readonly { readonly step: string; readonly count: number }[]
+}
+
+/** One of the job's own counters or gauges. */
+export interface MetricStatus {
+  readonly kind: MetricKind
+  readonly name: string
+  readonly help: string
+  /** A counter's are summed over the subtasks. */
+  readonly samples: readonly {
+    readonly labels: Readonly<Record<string, string>>
+    readonly subtask?: number
+    readonly value: number
+  }[]
+}
+
+export interface KeyState extends FoundState {
+  readonly subtask: number
 }
 
 export interface LateRecords {
@@ -91,6 +133,7 @@ export interface JobStatus {
   /** Only operators that have had any. */
   readonly late: readonly LateRecords[]
   readonly rejected: number
+  readonly metrics: readonly MetricStatus[]
   readonly restarts: number
   readonly checkpoints: CheckpointStatistics
 }
@@ -113,6 +156,10 @@ export interface JobHandle {
   /** Rejects with a `StreamError` if the job fails for good. */
   readonly finished: Promise<JobSummary>
   status(): JobStatus
+  /** The checkpoints that are kept, oldest first, with their files. */
+  retained(): RetainedCheckpoint[]
+  /** A key's state just now, in each operator that has any. This changes nothing, and refreshes no time to live. */
+  lookUp(key: Key, options?: { operator?: string }): Promise<KeyState[]>
   /** Takes a checkpoint now, and resolves to its path. A `full` one reuses no earlier file. */
   checkpoint(options?: { full?: boolean }): Promise<string>
   /** Writes a savepoint to a new folder under `dir`, by default `savepoints.dir`, and resolves to its path. */

@@ -1,10 +1,12 @@
+import type { RetainedCheckpoint } from '../checkpoint/contract.js'
 import { Heartbeat } from '../checkpoint/heartbeat.js'
 import { lateFolder } from '../connectors/late-records.js'
 import { type Deferred, deferred } from '../core/deferred.js'
 import { StreamError, toStreamError } from '../core/errors.js'
+import type { Key } from '../core/key.js'
 import type { CheckpointMetadata } from '../snapshot/model.js'
 import { Attempt, type StartingPoint } from './attempt.js'
-import type { JobState, JobStatus, JobSummary, StopOptions } from './handle.js'
+import type { JobState, JobStatus, JobSummary, KeyState, StopOptions } from './handle.js'
 import type { WorkerHost } from './hosts.js'
 import { JobRun, type RunSetup } from './job-run.js'
 import { Recovery } from './recovery.js'
@@ -52,7 +54,7 @@ export class JobManager {
   private endedAt: number | undefined
 
   constructor(private readonly setup: ManagerSetup) {
-    this.board = new StatusBoard(setup.plan)
+    this.board = new StatusBoard(setup.plan, setup.settings.parallelism, setup.clock)
     this.recovery = new Recovery(setup.settings, Math.random)
     this.savepoints = new Savepoints(setup)
     this.jobDirectory = jobDirectoryOf(setup)
@@ -96,6 +98,14 @@ export class JobManager {
       restarts: this.restarts,
       checkpoints: this.run?.checkpoints.statistics() ?? NO_CHECKPOINTS,
     }
+  }
+
+  retained(): RetainedCheckpoint[] {
+    return this.run?.checkpoints.retained() ?? []
+  }
+
+  lookUp(key: Key, operator: string | undefined): Promise<KeyState[]> {
+    return this.whenRunning((attempt) => attempt.lookUps.ask(key, operator))
   }
 
   async checkpoint({ full }: { full?: boolean } = {}): Promise<string> {

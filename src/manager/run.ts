@@ -14,6 +14,7 @@ const BEFORE_START: JobStatus = {
   sinks: [],
   late: [],
   rejected: 0,
+  metrics: [],
   restarts: 0,
   checkpoints: { counts: { completed: 0, failed: 0, inProgress: 0 }, history: [] },
 }
@@ -64,6 +65,8 @@ export function run(job: JobSource, options: RunOptions = {}): JobHandle {
   return {
     finished,
     status: () => manager?.status() ?? status,
+    retained: () => manager?.retained() ?? [],
+    lookUp: async (key, options) => (await prepared).manager.lookUp(key, options?.operator),
     checkpoint: async (options) => (await prepared).manager.checkpoint(options),
     savepoint: async (dir) => (await prepared).manager.savepoint(dir),
     async stop(options = {}) {

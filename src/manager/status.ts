@@ -1,8 +1,11 @@
 import type { Plan, PlanNode } from '../api/plan.js'
+import type { Clock } from '../core/clock.js'
 import type { Counters } from '../operators/operator.js'
 import { REJECTED, UNCLAIMED_LATE } from '../operators/operator.js'
 import type { SourceReport, WorkerReport } from '../transport/messages.js'
 import type { ChainStatus, JobStatus, LateRecords, SourceStatus } from './handle.js'
+import { MetricTotals } from './metric-totals.js'
+import { SubtaskLoad } from './subtask-load.js'
 
 /** A chain is the bottleneck if one before it waits for more than this share of the time. */
 const BACKPRESSURE_THRESHOLD = 0.3
@@ -11,14 +14,23 @@ function total<T>(items: readonly T[], of: (item: T) => number): number {
   return items.reduce((sum, item) => sum + of(item), 0)
 }
 
-export type Progress = Pick<JobStatus, 'sources' | 'chains' | 'bottleneck' | 'sinks' | 'late' | 'rejected'>
+export type Progress = Pick<JobStatus, 'sources' | 'chains' | 'bottleneck' | 'sinks' | 'late' | 'rejected' | 'metrics'>
 
 /** The workers' latest reports, summed up. */
 export class StatusBoard {
   private readonly reports = new Map<number, WorkerReport>()
+  /** By worker, and then by chain. Empty until the attempt has started. */
+  private workers: { heardAt: number; readonly loads: readonly SubtaskLoad[] }[] = []
+  private readonly metrics: MetricTotals
   private readInEarlierAttempts = 0
 
-  constructor(private readonly plan: Plan) {}
+  constructor(
+    private readonly plan: Plan,
+    private readonly parallelism: number,
+    private readonly clock: Pick<Clock, 'monotonic'>,
+  ) {
+    this.metrics = new MetricTotals(plan.metrics, parallelism)
+  }
 
   get recordsRead(): number {
     const read = (report: WorkerReport): number => total(report.chains, (chain) => (chain.source ? chain.recordsIn : 0))
@@ -28,10 +40,24 @@ export class StatusBoard {
   newAttempt(): void {
     this.readInEarlierAttempts = this.recordsRead
     this.reports.clear()
+    this.workers = []
+  }
+
+  /** The workers owe reports from now on. */
+  started(): void {
+    const heardAt = this.clock.monotonic()
+    const loads = (): SubtaskLoad[] => this.plan.chains.map(() => new SubtaskLoad())
+    this.workers = Array.from({ length: this.parallelism }, () => ({ heardAt, loads: loads() }))
   }
 
   record(worker: number, report: WorkerReport): void {
     this.reports.set(worker, report)
+    this.metrics.record(worker, report.metrics)
+    const known = this.workers[worker]
+    if (!known) return
+    const now = this.clock.monotonic()
+    for (const [index, chain] of report.chains.entries()) known.loads[index].add(chain, now - known.heardAt)
+    known.heardAt = now
   }
 
   /** By source id. */
@@ -67,6 +93,7 @@ export class StatusBoard {
       ),
       late,
       rejected: total(nodes, (node) => this.count(node, REJECTED)),
+      metrics: this.metrics.status(),
     }
   }
 
@@ -92,13 +119,16 @@ export class StatusBoard {
       ...(bounded && size > 0 && { shareDone: Math.min(1, total(subtasks, (report) => report.sizeDone) / size) }),
       ...(Number.isFinite(watermark) && { watermark }),
       ...(holder?.heldBy !== undefined && { heldBy: holder.heldBy }),
+      ...(!bounded && holder === undefined && subtasks.length > 0 && { idle: true }),
     }
   }
 
   /** The busiest and the most held-up subtask stand for a chain, since one is enough to slow the job. */
   private chains(): ChainStatus[] {
+    const now = this.clock.monotonic()
     return this.plan.chains.map(({ index, head, nodes }) => {
-      const subtasks = [...this.reports.values()].map(({ chains }) => chains[index])
+      const subtasks = this.workers.map(({ heardAt, loads }, worker) => loads[index].status(worker, now - heardAt))
+      const rejected = nodes.map((node) => ({ step: node.name, count: this.count(node, REJECTED) }))
       return {
         steps: nodes.filter(isUsers).map(({ name }) => name),
         operatorIds: nodes.flatMap(({ description }) => description?.id ?? []),
@@ -109,6 +139,8 @@ export class StatusBoard {
         recordsIn: total(subtasks, ({ recordsIn }) => recordsIn),
         busy: Math.max(0, ...subtasks.map(({ busy }) => busy)),
         backpressured: Math.max(0, ...subtasks.map(({ backpressured }) => backpressured)),
+        subtasks,
+        rejected: rejected.filter(({ count }) => count > 0),
       }
     })
   }

@@ -4,9 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { messageOf } from '../core/errors.js'
 import { foreignPageIn, PROOF_PATH, proofOf, showsToken } from './access.js'
 import type { Listener } from './listener.js'
+import { healthRoutes, monitoringRoutes } from './monitoring/routes.js'
 import { Operations } from './operations.js'
 import type { Endpoint } from './registry.js'
-import { Fields, findRoute, HttpError, type Route, readJsonObject } from './router.js'
+import { Content, Fields, findRoute, HttpError, type Route, readJsonObject } from './router.js'
 import { flinkRoutes } from './routes.js'
 import type { ServedJob } from './served-job.js'
 
@@ -21,7 +22,6 @@ export interface ApiSetup {
 const LINGER_STEP_MS = 20
 
 const HEADERS = {
-  'content-type': 'application/json; charset=UTF-8',
   'cache-control': 'no-store',
   'x-content-type-options': 'nosniff',
   'cross-origin-resource-policy': 'same-origin',
@@ -32,6 +32,8 @@ export class Api {
   private readonly http = createServer((request, response) => void this.respond(request, response))
   private readonly operations = new Operations(() => performance.now())
   private readonly routes: readonly Route[]
+  /** These need no token, and have no parameters. */
+  private readonly openRoutes: readonly Route[]
 
   constructor(private readonly setup: ApiSetup) {
     const handover: Route = {
@@ -42,7 +44,13 @@ export class Api {
         return { wasRunning: setup.job.endedAt === undefined }
       },
     }
-    this.routes = [...flinkRoutes(setup.job, this.operations), handover]
+    this.routes = [...flinkRoutes(setup.job, this.operations), ...monitoringRoutes(setup.job), handover]
+    const proof: Route = {
+      method: 'GET',
+      path: PROOF_PATH,
+      reply: ({ query }) => ({ proof: proofOf(setup.credentials.secret, query.required('hexId', 'challenge')) }),
+    }
+    this.openRoutes = [proof, ...healthRoutes(setup.job)]
   }
 
   serve(socket: Socket): void {
@@ -60,37 +68,37 @@ export class Api {
   }
 
   private async respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { status, body } = await this.answer(request).catch((error) => {
+    const { status, type, body } = await this.answer(request).catch((error) => {
       // The request's body may be unread, and of any length.
       response.setHeader('connection', 'close')
       if (!(error instanceof HttpError))
-        return { status: 500, body: { errors: ['Internal server error.', messageOf(error)] } }
+        return Content.json({ errors: ['Internal server error.', messageOf(error)] }, 500)
       if (error.status === 401) response.setHeader('www-authenticate', 'Bearer')
-      return { status: error.status, body: { errors: [error.message] } }
+      return Content.json({ errors: [error.message] }, error.status)
     })
-    const text = JSON.stringify(body)
-    response.writeHead(status, { ...HEADERS, 'content-length': Buffer.byteLength(text) }).end(text)
+    response
+      .writeHead(status, { ...HEADERS, 'content-type': type, 'content-length': Buffer.byteLength(body) })
+      .end(body)
   }
 
-  private async answer(request: IncomingMessage): Promise<{ status: number; body: unknown }> {
+  private async answer(request: IncomingMessage): Promise<Content> {
     const { listener, credentials } = this.setup
     const { method = '', url = '', headers } = request
     const [pathname] = url.split('?')
     const query = new Fields(Object.fromEntries(new URLSearchParams(url.slice(pathname.length))))
     const refusal = foreignPageIn(headers, listener)
     if (refusal) throw new HttpError(403, refusal)
-    if (method === 'GET' && pathname === PROOF_PATH) {
-      return { status: 200, body: { proof: proofOf(credentials.secret, query.required('hexId', 'challenge')) } }
-    }
-    if (!showsToken(headers, credentials.token)) {
+    const isOpen = this.openRoutes.some((route) => route.method === method && route.path === pathname)
+    if (!isOpen && !showsToken(headers, credentials.token)) {
       throw new HttpError(
         401,
         'Send the job\'s token, as "Authorization: Bearer TOKEN". "weirflow list --json" names the file that holds it.',
       )
     }
-    listener.trust(request.socket)
-    const { route, path } = findRoute(this.routes, method, pathname)
+    if (!isOpen) listener.trust(request.socket)
+    const { route, path } = findRoute(isOpen ? this.openRoutes : this.routes, method, pathname)
     const body = new Fields(await readJsonObject(request))
-    return { status: route.status ?? 200, body: await route.reply({ path, query, body }) }
+    const reply = await route.reply({ path, query, body })
+    return reply instanceof Content ? reply : Content.json(reply, route.status)
   }
 }

@@ -12,6 +12,19 @@ export class HttpError extends Error {
   }
 }
 
+/** A reply that says its own type and status. Any other is sent as JSON. */
+export class Content {
+  constructor(
+    readonly type: string,
+    readonly body: string | Uint8Array,
+    readonly status = 200,
+  ) {}
+
+  static json(value: unknown, status?: number): Content {
+    return new Content('application/json; charset=UTF-8', JSON.stringify(value), status)
+  }
+}
+
 /** A request's values. As in Flink, a field that nobody asks for is ignored, and `null` is the same as none. */
 export class Fields {
   constructor(private readonly values: Readonly<Record<string, unknown>>) {}

@@ -32,6 +32,8 @@ export const isEndState = (state: FlinkState): boolean =>
 const MAX_FAILURES = 16
 const MAX_SAVEPOINTS = 32
 const MAX_SAMPLES = 1000
+/** The history is shorter where each checkpoint has many parts. */
+const HISTORY = { most: 300, least: 10, parts: 50_000 }
 
 /** The extremes and the total of all values, and the most recent ones for percentiles. */
 export class Series {
@@ -93,6 +95,9 @@ export class ServedJob {
   readonly savepoints = new Map<number, Savepoint>()
   latestSavepoint: Savepoint | undefined
   readonly completed = { addedBytes: new Series(), fullBytes: new Series(), durationMs: new Series() }
+  private readonly history = new Map<number, CheckpointRecord>()
+  /** When the present run of failures began. */
+  private failingSince = 0
   /** Flink's savepoint with `cancel-job` is a stop that ends as a cancel does. */
   stopIsCancel = false
   /** What the next attempt would start from. */
@@ -110,6 +115,30 @@ export class ServedJob {
 
   get durationMs(): number {
     return (this.endedAt ?? Date.now()) - this.startedAt
+  }
+
+  /** For how long it has failed again and again. */
+  get failingMs(): number {
+    if (this.failures.length === 0 || this.endedAt !== undefined || this.hasRecovered) return 0
+    return (this.state === 'RUNNING' ? this.failures[0].timestamp : Date.now()) - this.failingSince
+  }
+
+  private get hasRecovered(): boolean {
+    const { stuckAfterMs } = this.identity.settings.health
+    return this.state === 'RUNNING' && Date.now() - (this.enteredAt.RUNNING ?? 0) > stuckAfterMs
+  }
+
+  /** Oldest first, with those in progress. */
+  checkpointHistory({ checkpoints, chains } = this.handle.status()): CheckpointRecord[] {
+    const { history } = this
+    const parts = this.identity.settings.parallelism * chains.flatMap(({ steps }) => steps).length
+    const length = Math.max(HISTORY.least, Math.min(HISTORY.most, HISTORY.parts / parts))
+    for (const record of checkpoints.history.toReversed()) history.set(record.checkpointId, record)
+    for (const id of history.keys()) {
+      if (history.size <= length) break
+      history.delete(id)
+    }
+    return [...history.values()]
   }
 
   cancel(): void {
@@ -139,7 +168,9 @@ export class ServedJob {
   }
 
   private recordCompleted(): void {
-    const record = this.handle.status().checkpoints.latestCompleted
+    const status = this.handle.status()
+    this.checkpointHistory(status)
+    const record = status.checkpoints.latestCompleted
     if (record?.path === undefined) return
     const { checkpointId, path, purpose } = record
     this.restorable = { checkpointId, path, isSavepoint: false }
@@ -150,6 +181,7 @@ export class ServedJob {
   }
 
   private fail(error: unknown, state: FlinkState): void {
+    if (this.failures.length === 0 || this.hasRecovered) this.failingSince = Date.now()
     if (this.failures.unshift({ error, timestamp: Date.now() }) > MAX_FAILURES) this.failures.pop()
     this.enter(state)
   }

@@ -2,9 +2,12 @@ import type { Acknowledgement } from '../checkpoint/contract.js'
 import type { ShapeNames } from '../codec/shapes.js'
 import type { Barrier } from '../core/barrier.js'
 import type { StreamError } from '../core/errors.js'
+import type { FlatKey } from '../core/key.js'
+import type { MetricChange } from '../core/metrics.js'
 import type { Settings } from '../core/settings.js'
 import type { RunIdentity } from '../core/sink.js'
 import type { Split } from '../core/source.js'
+import type { KeyEntry } from '../operators/key-entries.js'
 import type { Counters } from '../operators/operator.js'
 import type { OperatorSnapshot } from '../snapshot/model.js'
 import type { Port } from './port.js'
@@ -85,7 +88,29 @@ export interface Deployment {
   readonly restore: RestoreOrder | undefined
 }
 
+export interface LookUpOrder {
+  readonly kind: 'lookUp'
+  readonly id: number
+  readonly key: FlatKey
+  readonly operatorIds: readonly string[]
+}
+
+/** What one operator holds for a key. */
+export interface FoundState {
+  readonly operator: string
+  readonly entries: readonly Omit<KeyEntry, 'items'>[]
+  /** Whether parts of large lists or maps were left out. */
+  readonly partial: boolean
+}
+
+export interface LookUpResult {
+  readonly kind: 'lookedUp'
+  readonly id: number
+  readonly found: readonly FoundState[]
+}
+
 export type ToWorker =
+  | LookUpOrder
   | { readonly kind: 'deploy'; readonly deployment: Deployment }
   | { readonly kind: 'start' | 'drain' | 'close' }
   | { readonly kind: 'trigger'; readonly barrier: Barrier }
@@ -108,6 +133,9 @@ export interface ChainReport {
   readonly recordsIn: number
   readonly busy: number
   readonly backpressured: number
+  /** A part of `busy`. */
+  readonly waitingForSink: number
+  readonly watermark: number
   readonly source?: SourceReport
 }
 
@@ -115,9 +143,11 @@ export interface WorkerReport {
   readonly chains: readonly ChainReport[]
   /** By the node's place in the plan. */
   readonly counters: readonly Counters[]
+  readonly metrics: readonly MetricChange[]
 }
 
 export type ToManager =
+  | LookUpResult
   | { readonly kind: 'ready' | 'ended' }
   | { readonly kind: 'report'; readonly report: WorkerReport }
   | { readonly kind: 'acknowledged'; readonly acknowledgement: Acknowledgement }

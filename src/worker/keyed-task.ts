@@ -72,8 +72,8 @@ function backendHost(
  * up. A key's own due timers still fire before its next record, so each key sees the same order however the slices fall.
  */
 export class KeyedTask extends InputTask {
-  private readonly node = this.chain.plan.head as KeyedNode
-  private readonly state = new KeyedState(this.chain.frame, this.environment, backendHost(this.node, this.environment))
+  readonly node = this.chain.plan.head as KeyedNode
+  readonly state = new KeyedState(this.chain.frame, this.environment, backendHost(this.node, this.environment))
   private readonly store = this.state.store
   private readonly slots = new Int32Array(MAX_BATCH_RECORDS)
   private readonly timerPacer = new Pacer()

@@ -20,6 +20,7 @@ export abstract class Task {
   private blockedSince: number | undefined
   private busyMs = 0
   private blockedMs = 0
+  private sinkWaitMs = 0
   private reportedAt: number
 
   constructor(
@@ -67,9 +68,12 @@ export abstract class Task {
       recordsIn: this.recordsIn,
       busy: share(this.busyMs + since(this.waitingForSinkSince)),
       backpressured: share(this.blockedMs + since(this.blockedSince)),
+      waitingForSink: share(this.sinkWaitMs + since(this.waitingForSinkSince)),
+      watermark: this.chain.frame.watermark,
     }
     this.busyMs = 0
     this.blockedMs = 0
+    this.sinkWaitMs = 0
     this.reportedAt = now
     return report
   }
@@ -106,6 +110,7 @@ export abstract class Task {
     this.waitingForSinkSince = startedAt
     wait.then(() => {
       this.waitingForSinkSince = undefined
+      this.sinkWaitMs += clock.monotonic() - Math.max(startedAt, this.reportedAt)
       finish()
       this.environment.wake()
     }, this.environment.fail)

@@ -5,7 +5,7 @@ import type { Counters } from '../operators/operator.js'
 import { filesOfSubtasks } from '../snapshot/files.js'
 import { LocalCopies } from '../snapshot/local-copies.js'
 import type { Storage } from '../storage/storage.js'
-import type { DataMessage, Deployment, ToManager, ToWorker } from '../transport/messages.js'
+import type { DataMessage, Deployment, LookUpOrder, ToManager, ToWorker } from '../transport/messages.js'
 import type { Port } from '../transport/port.js'
 import type { Environment } from './environment.js'
 import { type InputTask, PlainTask } from './input-task.js'
@@ -104,6 +104,10 @@ export class Worker {
         break
       case 'watermarks':
         for (const source of this.sources) source.hearWatermarks(message.bySource)
+        return
+      case 'lookUp':
+        // A row that was only half read must not be used.
+        this.lookUp(message).catch(this.fail)
         return
       case 'drain':
         for (const source of this.sources) source.drain()
@@ -233,13 +237,26 @@ export class Worker {
   private report(): void {
     try {
       const counters = [...this.counters.values()].map((own) => ({ ...own }))
+      const metrics = this.wiring.plan.metrics.takeChanges(this.deployment.subtask)
       this.wiring.control.send({
         kind: 'report',
-        report: { chains: this.tasks.map((task) => task.report()), counters },
+        report: { chains: this.tasks.map((task) => task.report()), counters, metrics },
       })
     } catch (error) {
       this.fail(error)
     }
+  }
+
+  private async lookUp({ id, key, operatorIds }: LookUpOrder): Promise<void> {
+    const { control, clock } = this.wiring
+    const { lookUpKey } = await import('./look-up.js')
+    if (this.stopped) return
+    const found = this.tasks
+      .filter((task) => task instanceof KeyedTask)
+      .filter(({ node }) => operatorIds.includes(node.description.id))
+      .flatMap(({ state, node }) => lookUpKey(state, node.description, key, clock.now()))
+    control.send({ kind: 'lookedUp', id, found })
+    this.scheduler?.wake()
   }
 
   private stop(): void {

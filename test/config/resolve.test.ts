@@ -18,6 +18,7 @@ describe('defaults', () => {
     expect(settings).toEqual({
       parallelism: Math.min(availableParallelism(), 8),
       rest: { bindAddress: '127.0.0.1', ports: [{ first: 0, last: 0 }] },
+      health: { stuckAfterMs: 60_000 },
       checkpoints: {
         enabled: true,
         dir: resolve('.weirflow'),
@@ -103,6 +104,7 @@ describe('options and Flink keys', () => {
       savepoints: { dir: 's3://bucket/savepoints' },
       state: { backend: 'rocksdb', memoryBytes: 256 * 2 ** 20, localDir: resolve('scratch') },
       rest: { bindAddress: '127.0.0.1', ports: [{ first: 0, last: 0 }] },
+      health: { stuckAfterMs: 60_000 },
       restart: { type: 'failure-rate', maxFailures: 3, intervalMs: 300_000, delayMs: 10_000 },
       restartChosen: true,
     })

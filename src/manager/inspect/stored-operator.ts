@@ -1,12 +1,12 @@
 import { withoutClasses } from '../../codec/classes.js'
 import { type FlatKey, type Key, restoreKey } from '../../core/key.js'
+import { entriesOfKey, type KeyEntry, stateOfColumn } from '../../operators/key-entries.js'
 import type { PlainProcessSnapshot } from '../../operators/plain-process.js'
 import { decodeBlock, encodeBlock } from '../../snapshot/block.js'
 import type { OperatorSnapshot, SubtaskSnapshot } from '../../snapshot/model.js'
 import type { LocalState, SnapshotReader } from '../../snapshot/reader.js'
 import { isPageKey } from '../../snapshot/row-key.js'
 import type { KeyedProgress } from '../../state/keyed-state.js'
-import { entriesOfKey, type KeyEntry, stateOfColumn } from './key-entries.js'
 import { liveRows, type RowSelection } from './live-rows.js'
 
 /** Keyed state has a `key`, and any other a `subtask`. */

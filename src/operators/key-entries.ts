@@ -1,13 +1,17 @@
 /** Turns one key's stored columns and pages back into the values that the job put there. */
-import { type FlatKey, restoreKey } from '../../core/key.js'
-import type { Pane } from '../../operators/windows/time-windows.js'
-import type { OperatorDescription, StateDescription } from '../../snapshot/model.js'
-import { pageKey } from '../../snapshot/row-key.js'
-import type { ListNode } from '../../state/paged-list.js'
-import { type Directory, type Leaf, pageColumnName } from '../../state/pages.js'
-import type { TimeDomain } from '../../state/store.js'
-import { stampColumnName } from '../../state/value-cell.js'
-import type { RowShare } from './live-rows.js'
+import { type FlatKey, restoreKey } from '../core/key.js'
+import type { OperatorDescription, StateDescription } from '../snapshot/model.js'
+import { pageKey } from '../snapshot/row-key.js'
+import type { ListNode } from '../state/paged-list.js'
+import { type Directory, type Leaf, pageColumnName } from '../state/pages.js'
+import type { TimeDomain } from '../state/store.js'
+import { stampColumnName } from '../state/value-cell.js'
+import type { Pane } from './windows/time-windows.js'
+
+export interface RowReader {
+  /** Calls `visit` for each column that has a value in the row. */
+  read(rowKey: FlatKey, visit: (column: string, value: unknown) => void): void
+}
 
 export interface KeyEntry {
   readonly state: string
@@ -26,7 +30,7 @@ class StoredKey {
   private readonly row: Map<string, unknown>
 
   constructor(
-    private readonly share: RowShare,
+    private readonly share: RowReader,
     private readonly key: FlatKey,
   ) {
     this.row = this.columnsOf(key)
@@ -49,7 +53,8 @@ class StoredKey {
 
   private pages(directory: Directory | undefined, name: string): Leaf<unknown>[] {
     const read = (pageId: number) => this.columnsOf(pageKey(this.key, pageId)).get(pageColumnName(name))
-    return (directory?.pageIds ?? []).map(read) as Leaf<unknown>[]
+    // A look-up in a running job stops reading pages at its limit.
+    return (directory?.pageIds ?? []).flatMap((pageId) => read(pageId) ?? []) as Leaf<unknown>[]
   }
 
   private columnsOf(rowKey: FlatKey): Map<string, unknown> {
@@ -107,7 +112,7 @@ function declaredOf(stored: StoredKey, { name, kind, ttl, ttlMs }: StateDescript
 }
 
 export function entriesOfKey(
-  share: RowShare,
+  share: RowReader,
   key: FlatKey,
   operator: OperatorDescription,
   time: SnapshotTime,
