@@ -10,8 +10,10 @@ export function describeEvent(event: JobEvent): string | undefined {
       if (event.from) return `Starting from the ${event.from} ${shortPath(event.path)}. ${code}`
       return `Resumed from checkpoint ${event.checkpointId} (${shortPath(event.path)}). ${code}`
     }
-    case 'restarting':
-      return `Restarting in ${formatDuration(event.delayMs)}: ${describeError(event.error)}`
+    case 'restarting': {
+      const part = event.only ? ` only what reads ${event.only.map((id) => `"${id}"`).join(' and ')}` : ''
+      return `Restarting${part} in ${formatDuration(event.delayMs)}: ${describeError(event.error)}`
+    }
     case 'notice':
       return event.message
     case 'savepointed':

@@ -19,7 +19,7 @@ export class Connectors {
   readonly dealers: readonly SplitDealer[]
 
   constructor(
-    private readonly plan: Plan,
+    private readonly plan: Pick<Plan, 'nodes'>,
     parallelism: number,
   ) {
     this.dealers = plan.nodes.flatMap((node) => (node.type === 'source' ? [new SplitDealer(node, parallelism)] : []))

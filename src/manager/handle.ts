@@ -42,7 +42,13 @@ export type JobEvent =
   | { readonly kind: 'running' }
   | { readonly kind: 'checkpointed'; readonly checkpointId: number }
   | { readonly kind: 'savepointed'; readonly checkpointId: number; readonly path: string }
-  | { readonly kind: 'restarting'; readonly error: StreamError; readonly delayMs: number }
+  | {
+      readonly kind: 'restarting'
+      readonly error: StreamError
+      readonly delayMs: number
+      /** Set if the rest of the job runs on: the ids of the sources of the parts that restart. */
+      readonly only?: readonly string[]
+    }
   | { readonly kind: 'notice'; readonly message: string }
 
 export type JobState = 'starting' | 'running' | 'restarting' | 'stopping' | JobSummary['outcome'] | 'failed'

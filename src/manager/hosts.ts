@@ -8,7 +8,7 @@ import { codeOf, messageOf, StreamError } from '../core/errors.js'
 import { MemoryStorage } from '../storage/memory.js'
 import { remoteAccess } from '../storage/remote/stores.js'
 import type { Storage } from '../storage/storage.js'
-import { carryingErrors, type DataMessage, type ToManager, type ToWorker } from '../transport/messages.js'
+import { carryingErrors, type PeerMessage, type ToManager, type ToWorker } from '../transport/messages.js'
 import { localPorts, mesh, type Port, threadPort } from '../transport/port.js'
 import { serveOutput } from '../transport/shared-output.js'
 import { serveStorage } from '../transport/shared-storage.js'
@@ -28,7 +28,7 @@ export function callingThreadHost(plan: Plan, parallelism: number, clock: Clock)
   return {
     async connect(storage) {
       const { Worker } = await import('../worker/worker.js')
-      return mesh(parallelism, () => localPorts<DataMessage, DataMessage>(clock)).map((peers) => {
+      return mesh(parallelism, () => localPorts<PeerMessage, PeerMessage>(clock)).map((peers) => {
         const [link, control] = localPorts<ToManager, ToWorker>(clock)
         new Worker({ plan, clock, storage, control, peers })
         return link

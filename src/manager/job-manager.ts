@@ -6,6 +6,7 @@ import { StreamError, toStreamError } from '../core/errors.js'
 import type { Key } from '../core/key.js'
 import type { CheckpointMetadata } from '../snapshot/model.js'
 import { Attempt, type StartingPoint } from './attempt.js'
+import { Crew } from './crew.js'
 import type { JobState, JobStatus, JobSummary, KeyState, StopOptions } from './handle.js'
 import type { WorkerHost } from './hosts.js'
 import { JobRun, type RunSetup } from './job-run.js'
@@ -38,6 +39,7 @@ export class JobManager {
   private readonly jobDirectory: string
   private run: JobRun | undefined
   private state: JobState = 'starting'
+  private crew: Crew | undefined
   private attempt: Attempt | undefined
   /** Resolves with the attempt that takes requests, or with the next one that does. */
   private running: Deferred<Attempt> = deferred()
@@ -73,6 +75,7 @@ export class JobManager {
       const ended = new StreamError('invalid-job', `The job "${jobId}" is no longer running.`)
       this.running.reject(ended)
       this.stopOrder?.last.reject(ended)
+      await this.crew?.close('afterFailure')
       await this.savepoints.settled()
       await this.attempt?.localFiles?.clear({ keepCopies: outcome === undefined || outcome === 'suspended' })
       try {
@@ -105,7 +108,7 @@ export class JobManager {
   }
 
   lookUp(key: Key, operator: string | undefined): Promise<KeyState[]> {
-    return this.whenRunning((attempt) => attempt.lookUps.ask(key, operator))
+    return this.whenRunning((attempt) => attempt.crew.lookUps.ask(key, operator))
   }
 
   async checkpoint({ full }: { full?: boolean } = {}): Promise<string> {
@@ -202,7 +205,7 @@ export class JobManager {
       if (this.ending) throw error
       const delayMs = this.recovery.onFailure(error, clock.now())
       this.restarts++
-      emit({ kind: 'restarting', error, delayMs })
+      emit({ kind: 'restarting', error, delayMs, ...(this.crew?.hasSurvivors && { only: this.crew.stoppedSources }) })
       const waited = deferred()
       const cancel = clock.after(delayMs, waited.resolve)
       await Promise.race([waited.promise, this.interrupted()])
@@ -225,17 +228,23 @@ export class JobManager {
   private createAttempt(run: JobRun, from: StartingPoint | undefined): Attempt {
     const { plan, settings, clock, host, storage, emit } = this.setup
     const { board, jobDirectory } = this
-    const readBefore = board.recordsRead
+    const { parallelism } = settings
+    const crew = this.crew?.hasSurvivors ? this.crew : new Crew({ plan, parallelism, clock, host, storage, board })
+    this.crew = crew
+    const parts = crew.stoppedParts
+    const readBefore = crew.recordsReadBy(parts)
+    const isPartial = crew.hasSurvivors
     let completed = 0
     this.attempt = new Attempt({
-      ...{ plan, settings, clock, host, storage, board, jobDirectory, from },
+      ...{ plan, settings, clock, crew, storage, jobDirectory, from },
       checkpoints: run.checkpoints,
       run: run.description,
       number: this.attempts++,
       allowRewind: this.setup.allowRewind,
       onCheckpoint: ({ checkpointId }) => {
         // The first checkpoint after a restore is taken before any record.
-        if (++completed > (from ? 1 : 0) && board.recordsRead > readBefore) this.recovery.onProgress()
+        if (++completed > (from || isPartial ? 1 : 0) && crew.recordsReadBy(parts) > readBefore)
+          this.recovery.onProgress()
         emit({ kind: 'checkpointed', checkpointId })
       },
       notice: (message) => emit({ kind: 'notice', message }),

@@ -91,7 +91,7 @@ export class JobRun {
    */
   checkpointAtStart(attempt: Attempt, from: StartingPoint | undefined): void {
     const isAsked = this.setup.plan.nodes.some((node) => node.type === 'source' && node.source.checkpointAtStart)
-    if (!from && !this.setup.fresh && !isAsked) return
+    if (!from && !this.setup.fresh && !isAsked && !attempt.isPartial) return
     const taken = attempt.checkpoint({ purpose: 'checkpoint' })
     // What it lists as staged may be in the other job's folders, which the user is now free to delete.
     const isForeign = from?.order.location !== undefined

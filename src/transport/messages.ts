@@ -56,6 +56,9 @@ export interface BarrierMessage {
 
 export type DataMessage = Batch | Credit | BarrierMessage
 
+/** Between workers. A part that has restarted ignores what an earlier attempt of it sent. */
+export type PeerMessage = DataMessage & { readonly attempt: number }
+
 /** A split and how far it has been read. */
 export interface SplitState {
   readonly split: Split
@@ -79,6 +82,8 @@ export interface RestoreOrder {
 
 export interface Deployment {
   readonly subtask: number
+  /** The parts of the job to set up, in place of those retired. */
+  readonly parts: readonly number[]
   readonly settings: Settings
   readonly run: RunIdentity
   /** A local folder that belongs to the job. */
@@ -113,6 +118,8 @@ export type ToWorker =
   | LookUpOrder
   | { readonly kind: 'deploy'; readonly deployment: Deployment }
   | { readonly kind: 'start' | 'drain' | 'close' }
+  /** Closes these parts, while the others run on. */
+  | { readonly kind: 'retire'; readonly parts: readonly number[] }
   | { readonly kind: 'trigger'; readonly barrier: Barrier }
   | { readonly kind: 'completed' | 'aborted'; readonly checkpointId: number }
   | { readonly kind: 'splits'; readonly sourceId: string; readonly splits: readonly SplitState[] }
@@ -148,7 +155,7 @@ export interface WorkerReport {
 
 export type ToManager =
   | LookUpResult
-  | { readonly kind: 'ready' | 'ended' }
+  | { readonly kind: 'ready' | 'ended' | 'retired' }
   | { readonly kind: 'report'; readonly report: WorkerReport }
   | { readonly kind: 'acknowledged'; readonly acknowledgement: Acknowledgement }
   | { readonly kind: 'declined'; readonly checkpointId: number; readonly error: StreamError }
@@ -156,7 +163,8 @@ export type ToManager =
   | { readonly kind: 'wantsCheckpoint'; readonly afterId: number }
   /** The sinks have published everything up to this checkpoint. */
   | { readonly kind: 'committed'; readonly checkpointId: number }
-  | { readonly kind: 'failed'; readonly error: StreamError }
+  /** With no `part`, all have failed. */
+  | { readonly kind: 'failed'; readonly error: StreamError; readonly part?: number }
   | { readonly kind: 'closed'; readonly error: StreamError | undefined }
 
 /** For a link that leaves the thread: a message's `error` crosses as plain data. */

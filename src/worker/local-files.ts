@@ -98,7 +98,10 @@ export class LocalFiles {
     const { runFolder } = this
     runFoldersInUse.delete(runFolder)
     if (await isExposed(this.localDir)) return
-    await remove(this.attemptFolder)
+    // Parts of the job may date from different attempts.
+    for (const name of await entriesOf(runFolder)) {
+      if (name.startsWith(`attempt-${this.run.epoch}-`)) await remove(join(runFolder, name))
+    }
     const takenOver = (await entriesOf(runFolder)).some((name) => name.startsWith('attempt-'))
     if (takenOver || (keepCopies && this.copiesFolder)) return
     await remove(runFolder)

@@ -1,21 +1,18 @@
-import type { Plan, PlanChain, PlanNode } from '../api/plan.js'
+import { type PlanPart, partsOf } from '../api/parts.js'
+import type { Plan } from '../api/plan.js'
 import type { Clock } from '../core/clock.js'
 import { type StreamError, toStreamError } from '../core/errors.js'
-import type { Counters } from '../operators/operator.js'
 import { filesOfSubtasks } from '../snapshot/files.js'
 import { LocalCopies } from '../snapshot/local-copies.js'
 import type { Storage } from '../storage/storage.js'
-import type { DataMessage, Deployment, LookUpOrder, ToManager, ToWorker } from '../transport/messages.js'
+import type { DataMessage, Deployment, LookUpOrder, PeerMessage, ToManager, ToWorker } from '../transport/messages.js'
 import type { Port } from '../transport/port.js'
-import type { Environment } from './environment.js'
-import { type InputTask, PlainTask } from './input-task.js'
 import { KeyedTask } from './keyed-task.js'
 import { LocalFiles } from './local-files.js'
+import { Part } from './part.js'
+import { PendingWork } from './pending-work.js'
+import { Reports } from './reports.js'
 import { RestoredState } from './restored-state.js'
-import { Scheduler } from './scheduler.js'
-import type { SinkRunner } from './sink-runner.js'
-import { SourceTask } from './source-task.js'
-import type { Task } from './task.js'
 import { WorkerCheckpoint } from './worker-checkpoint.js'
 
 const REPORT_EVERY_MS = 100
@@ -30,139 +27,141 @@ export interface WorkerWiring {
   readonly storage: Storage
   readonly control: Port<ToWorker, ToManager>
   /** By subtask; none for this worker itself. */
-  readonly peers: readonly (Port<DataMessage, DataMessage> | undefined)[]
+  readonly peers: readonly (Port<PeerMessage, PeerMessage> | undefined)[]
 }
 
-function createTask(chain: PlanChain, environment: Environment): Task {
-  const { type } = chain.head
-  return new (type === 'source' ? SourceTask : type === 'keyed' ? KeyedTask : PlainTask)(chain, environment)
-}
-
-/** Runs one subtask of every chain for one attempt, as the manager tells it. */
+/** Runs one subtask of every chain, as the manager tells it. */
 export class Worker {
-  private tasks: Task[] = []
-  private scheduler: Scheduler | undefined
+  private readonly partPlans: readonly PlanPart[]
+  /** Those that have been deployed, and not retired since. */
+  private readonly parts = new Map<number, Part>()
+  private readonly partOfEdge: readonly number[]
+  private readonly reports: Reports
   private deployment!: Deployment
   private copies: LocalCopies | undefined
-  private readonly counters: Map<PlanNode, Counters>
-  /** By edge. */
-  private routes: { readonly from: Task; readonly to: InputTask }[] = []
   private readonly checkpoints = new Map<number, WorkerCheckpoint>()
   private readonly abortedIds = new Set<number>()
-  /** Work that must be over before the worker closes. */
-  private readonly pending = new Set<Promise<unknown>>()
-  private readonly stopping = new AbortController()
-  private commits = Promise.resolve()
-  private completedId = 0
-  private started = false
-  private stopped = false
+  private readonly writes = new PendingWork()
+  private retiring: Promise<unknown> = Promise.resolve()
+  private closing = false
   private ended = false
-  private cancelReport = (): void => {}
+  private cancelReport: (() => void) | undefined
 
   constructor(private readonly wiring: WorkerWiring) {
-    this.counters = new Map(wiring.plan.nodes.map((node) => [node, { records: 0, late: 0, rejected: 0 }]))
-    wiring.control.listen((message) => {
+    const { plan, control, peers } = wiring
+    this.partPlans = partsOf(plan)
+    this.partOfEdge = plan.edges.map(({ to }) => this.partPlans.findIndex(({ nodes }) => nodes.includes(to)))
+    this.reports = new Reports(plan)
+    for (const [sender, peer] of peers.entries()) peer?.listen((message) => this.onData(sender, message))
+    control.listen((message) => {
       try {
-        if (message.kind === 'close') void this.close()
-        else if (!this.stopped) this.onControl(message)
+        if (!this.closing) this.onControl(message)
       } catch (error) {
         this.fail(error)
       }
     })
   }
 
-  private get sources(): SourceTask[] {
-    return this.tasks.filter((task) => task instanceof SourceTask)
-  }
-
-  private get sinks(): SinkRunner[] {
-    return this.tasks.flatMap(({ chain }) => chain.sinks)
+  /** Whether every part is there, and none has stopped. */
+  private get isWhole(): boolean {
+    return this.parts.size === this.partPlans.length && [...this.parts.values()].every(({ stopped }) => !stopped)
   }
 
   private onControl(message: ToWorker): void {
     switch (message.kind) {
       case 'deploy':
-        this.track(this.deploy(message.deployment).catch(this.fail))
-        return
+        this.deploy(message.deployment).catch((error) => this.fail(error))
+        break
       case 'start':
-        this.started = true
-        this.scheduler?.start()
-        this.reportPeriodically()
-        return
+        this.tell((part) => part.start())
+        if (!this.cancelReport) this.reportPeriodically()
+        break
       case 'trigger':
-        for (const sink of this.sinks) sink.onTrigger(message.barrier)
-        for (const task of this.tasks) task.onTrigger(message.barrier)
+        this.tell((part) => part.onTrigger(message.barrier))
         break
       case 'completed':
-        this.commit(message.checkpointId)
-        return
+        void this.commit(message.checkpointId)
+        break
       case 'aborted':
         this.abort(message.checkpointId)
         break
       case 'splits':
-        this.sources.find(({ id }) => id === message.sourceId)?.addSplits(message.splits)
+        this.tell(({ sources }) => sources.find(({ id }) => id === message.sourceId)?.addSplits(message.splits))
         break
       case 'watermarks':
-        for (const source of this.sources) source.hearWatermarks(message.bySource)
-        return
+        for (const part of this.parts.values())
+          for (const source of part.sources) source.hearWatermarks(message.bySource)
+        break
       case 'lookUp':
         // A row that was only half read must not be used.
-        this.lookUp(message).catch(this.fail)
-        return
-      case 'drain':
-        for (const source of this.sources) source.drain()
+        this.lookUp(message).catch((error) => this.fail(error))
         break
+      case 'drain':
+        this.tell(({ sources }) => {
+          for (const source of sources) source.drain()
+        })
+        break
+      case 'retire':
+        this.retiring = this.retire(message.parts).then(() => this.wiring.control.send({ kind: 'retired' }))
+        break
+      case 'close':
+        void this.close()
     }
-    this.scheduler?.wake()
+  }
+
+  private tell(order: (part: Part) => void): void {
+    for (const part of this.parts.values()) part.obey(order)
+  }
+
+  private wake(): void {
+    for (const part of this.parts.values()) part.wake()
   }
 
   private async deploy(deployment: Deployment): Promise<void> {
     const { plan, clock, storage, peers, control } = this.wiring
-    const localFiles = new LocalFiles(deployment.settings, deployment.run)
-    const copies = localFiles.copiesFolder === undefined ? undefined : new LocalCopies(localFiles.copiesFolder)
-    const { hardLinks } = deployment.settings.checkpoints
+    const { settings, run, subtask } = deployment
+    const localFiles = new LocalFiles(settings, run)
+    if (localFiles.copiesFolder !== undefined) this.copies ??= new LocalCopies(localFiles.copiesFolder)
     this.deployment = deployment
-    this.copies = copies
-    const taskOf = (node: PlanNode): Task => this.tasks[plan.chains.findIndex(({ nodes }) => nodes.includes(node))]
-    const environment: Environment = {
-      plan,
-      deployment,
-      clock,
-      subtask: deployment.subtask,
-      parallelism: deployment.settings.parallelism,
-      restored: new RestoredState(deployment.restore, storage, {
-        copies,
-        hardLinks,
-        scratchDir: localFiles.attemptFolder,
-      }),
-      localFiles,
-      signal: this.stopping.signal,
-      requestCheckpoint: (afterId) => control.send({ kind: 'wantsCheckpoint', afterId }),
-      taskOf,
-      countersOf: (node) => this.counters.get(node) as Counters,
-      send: (subtask, message) => (peers[subtask] ? peers[subtask].send(message) : this.onData(subtask, message)),
-      checkpoint: (checkpointId) => this.checkpoint(checkpointId),
-      wake: () => this.scheduler?.wake(),
-      fail: this.fail,
+    this.ended = false
+    const restored = new RestoredState(deployment.restore, storage, {
+      copies: this.copies,
+      hardLinks: settings.checkpoints.hardLinks,
+      scratchDir: localFiles.attemptFolder,
+    })
+    const send = (receiver: number, data: DataMessage): void => {
+      const message = { ...data, attempt: run.attempt }
+      if (peers[receiver]) peers[receiver].send(message)
+      else this.onData(receiver, message)
     }
-    this.tasks = plan.chains.map((chain) => createTask(chain, environment))
-    for (const task of this.tasks) if (!this.stopped) await task.open()
-    if (this.stopped) return
-    this.routes = plan.edges.map(({ from, to }) => ({ from: taskOf(from), to: taskOf(to) as InputTask }))
-    this.scheduler = new Scheduler(this.tasks, clock, { afterTurn: () => this.noticeEnd(), fail: this.fail })
-    for (const [sender, peer] of peers.entries()) peer?.listen((message) => this.onData(sender, message))
+    const deployed = deployment.parts.map((index) => {
+      const part = new Part(this.partPlans[index], {
+        ...{ plan, deployment, clock, subtask, restored, localFiles, send },
+        parallelism: settings.parallelism,
+        requestCheckpoint: (afterId) => control.send({ kind: 'wantsCheckpoint', afterId }),
+        checkpoint: (checkpointId) => this.checkpoint(checkpointId),
+        afterTurn: () => this.noticeEnd(),
+        fail: (error) => this.fail(error, index),
+      })
+      this.parts.set(index, part)
+      return part
+    })
+    for (const part of deployed) {
+      if (!part.stopped) await part.open()
+      if (part.stopped) return
+    }
     control.send({ kind: 'ready' })
   }
 
-  private onData(sender: number, message: DataMessage): void {
-    const { from, to } = this.routes[message.edge]
-    if (message.kind === 'credit') from.chain.edges.get(message.edge)?.onCredit(sender, message)
-    else to.gate.receive(sender, message)
-    this.scheduler?.wake()
+  private onData(sender: number, message: PeerMessage): void {
+    const part = this.parts.get(this.partOfEdge[message.edge])
+    if (part?.attempt === message.attempt) part.onData(sender, message)
   }
 
   private noticeEnd(): void {
-    if (this.ended || !this.tasks.every((task) => task.ended)) return
+    if (this.ended) return
+    for (const part of this.parts.values()) if (!part.ended) return
+    if (!this.isWhole) return
     this.ended = true
     this.wiring.control.send({ kind: 'ended' })
   }
@@ -171,20 +170,20 @@ export class Worker {
     if (this.abortedIds.has(checkpointId)) return undefined
     const known = this.checkpoints.get(checkpointId)
     if (known) return known
-    const { storage, clock, control } = this.wiring
+    const { plan, storage, clock, control } = this.wiring
     const checkpoint = new WorkerCheckpoint({
       storage,
       copies: this.copies,
       origin: { epoch: this.deployment.run.epoch, checkpointId, worker: this.deployment.subtask },
-      tasks: this.tasks.length,
+      tasks: plan.chains.length,
       monotonic: clock.monotonic,
-      writing: (write) => this.track(write.then(() => this.scheduler?.wake())),
+      writing: (write) => this.writes.track(write.then(() => this.wake())),
     })
     this.checkpoints.set(checkpointId, checkpoint)
     checkpoint.acknowledgement.then(
-      (acknowledgement) => this.stopped || control.send({ kind: 'acknowledged', acknowledgement }),
+      (acknowledgement) => this.isWhole && control.send({ kind: 'acknowledged', acknowledgement }),
       (error) =>
-        this.stopped || control.send({ kind: 'declined', checkpointId, error: toStreamError(error, 'outage') }),
+        this.isWhole && control.send({ kind: 'declined', checkpointId, error: toStreamError(error, 'outage') }),
     )
     return checkpoint
   }
@@ -194,37 +193,21 @@ export class Worker {
     this.checkpoints.delete(checkpointId)
     this.abortedIds.add(checkpointId)
     if (this.abortedIds.size > MAX_ABORTED_IDS) this.abortedIds.delete(this.abortedIds.values().next().value as number)
-    for (const task of this.tasks) task.onAbort(checkpointId)
-    for (const sink of this.sinks) sink.onAbort(checkpointId)
+    this.tell((part) => part.onAbort(checkpointId))
   }
 
-  /** Commits run one at a time. One that has been overtaken while it waited is left to the later one. */
-  private commit(checkpointId: number): void {
+  private async commit(checkpointId: number): Promise<void> {
     const acknowledged = this.copies && this.checkpoints.get(checkpointId)?.acknowledgement
     if (acknowledged) {
-      this.track(
+      void this.writes.track(
         acknowledged.then(({ operators }) => this.copies?.retain(filesOfSubtasks(operators.values()), checkpointId)),
       )
     }
     for (const id of this.checkpoints.keys()) if (id <= checkpointId) this.checkpoints.delete(id)
-    this.completedId = Math.max(this.completedId, checkpointId)
-    this.commits = this.commits
-      .then(async () => {
-        if (this.stopped || checkpointId < this.completedId) return
-        const results = await Promise.allSettled([
-          ...this.sinks.map((sink) => sink.commit(checkpointId)),
-          ...this.sources.map((source) => source.onCompleted(checkpointId)),
-        ])
-        for (const result of results) if (result.status === 'rejected') throw result.reason
-        this.wiring.control.send({ kind: 'committed', checkpointId })
-      })
-      .catch(this.fail)
-    this.track(this.commits)
-  }
-
-  private track(work: Promise<unknown>): void {
-    this.pending.add(work)
-    void work.then(() => this.pending.delete(work))
+    const { isWhole } = this
+    const committed = await Promise.all([...this.parts.values()].map((part) => part.commit(checkpointId)))
+    if (isWhole && committed.every(Boolean) && !this.closing)
+      this.wiring.control.send({ kind: 'committed', checkpointId })
   }
 
   private reportPeriodically(): void {
@@ -236,11 +219,9 @@ export class Worker {
 
   private report(): void {
     try {
-      const counters = [...this.counters.values()].map((own) => ({ ...own }))
-      const metrics = this.wiring.plan.metrics.takeChanges(this.deployment.subtask)
       this.wiring.control.send({
         kind: 'report',
-        report: { chains: this.tasks.map((task) => task.report()), counters, metrics },
+        report: this.reports.of(this.parts.values(), this.deployment.subtask),
       })
     } catch (error) {
       this.fail(error)
@@ -250,39 +231,47 @@ export class Worker {
   private async lookUp({ id, key, operatorIds }: LookUpOrder): Promise<void> {
     const { control, clock } = this.wiring
     const { lookUpKey } = await import('./look-up.js')
-    if (this.stopped) return
-    const found = this.tasks
-      .filter((task) => task instanceof KeyedTask)
+    if (!this.isWhole) return
+    const found = [...this.parts.values()]
+      .flatMap(({ tasks }) => tasks.filter((task) => task instanceof KeyedTask))
       .filter(({ node }) => operatorIds.includes(node.description.id))
       .flatMap(({ state, node }) => lookUpKey(state, node.description, key, clock.now()))
     control.send({ kind: 'lookedUp', id, found })
-    this.scheduler?.wake()
+    this.wake()
   }
 
-  private stop(): void {
-    this.stopped = true
-    this.stopping.abort()
-    this.scheduler?.stop()
-    this.cancelReport()
+  /** With no part named, all fail. */
+  private fail(error: unknown, part?: number): void {
+    if (this.closing) return
+    this.stop(part === undefined ? [...this.parts.values()] : [])
+    this.wiring.control.send({ kind: 'failed', error: toStreamError(error, 'internal'), part })
+  }
+
+  /** No checkpoint can complete without every part. */
+  private stop(parts: readonly Part[]): void {
+    for (const part of parts) part.stop()
     for (const checkpoint of this.checkpoints.values()) checkpoint.abandon()
   }
 
-  private readonly fail = (error: unknown): void => {
-    if (this.stopped) return
-    this.stop()
-    this.wiring.control.send({ kind: 'failed', error: toStreamError(error, 'internal') })
+  private async retire(indexes: readonly number[]): Promise<StreamError | undefined> {
+    const parts = indexes.flatMap((index) => this.parts.get(index) ?? [])
+    this.stop(parts)
+    if (this.cancelReport) this.report()
+    for (const part of parts) this.reports.retire(part)
+    for (const index of indexes) this.parts.delete(index)
+    await this.writes.settled()
+    let error: StreamError | undefined
+    for (const part of parts) {
+      const own = await part.close()
+      error ??= own
+    }
+    return error
   }
 
   private async close(): Promise<void> {
-    this.stop()
-    if (this.started) this.report()
-    while (this.pending.size > 0) await Promise.all(this.pending)
-    let error: StreamError | undefined
-    for (const close of this.tasks.flatMap((task) => task.closers())) {
-      await close().catch((failure) => {
-        error ??= toStreamError(failure, 'outage')
-      })
-    }
+    this.closing = true
+    this.cancelReport?.()
+    const [error] = await Promise.all([this.retire([...this.parts.keys()]), this.retiring])
     for (const peer of this.wiring.peers) peer?.close()
     this.wiring.control.send({ kind: 'closed', error })
   }
