@@ -1,7 +1,12 @@
 export { createJob, type Job, type SourceOptions } from './api/job.js'
 export type { KeyedStream, WindowedStream } from './api/keyed-stream.js'
 export type { ProcessStream, StepStream, Stream, WindowStream } from './api/stream.js'
-export type { CheckpointRecord, CheckpointStatistics, RetainedCheckpoint } from './checkpoint/contract.js'
+export type { BroadcastOptions, BroadcastStream, ConnectedStreams } from './api/two-inputs.js'
+export type {
+  CheckpointRecord,
+  CheckpointStatistics,
+  RetainedCheckpoint,
+} from './checkpoint/contract.js'
 export { disposeSavepoint } from './checkpoint/savepoint.js'
 export { type ClassCodec, registerCodec } from './codec/classes.js'
 export type { CheckpointOptions, JobOptions, RestartOptions } from './config/options.js'
@@ -23,8 +28,10 @@ export type * from './manager/handle.js'
 export { run } from './manager/run.js'
 export * from './manager/tools.js'
 export { aggregator, avg, count, max, min, sum } from './operators/aggregates.js'
+export type { BroadcastContext } from './operators/broadcast.js'
 export {
   aggregating,
+  broadcastMap,
   type KeyedStateOptions,
   list,
   map,
@@ -35,12 +42,13 @@ export {
   unionList,
   value,
 } from './operators/declarations.js'
-export type { KeyedContext, KeyedProcess } from './operators/keyed-process.js'
+export type { BroadcastProcess, ConnectedProcess, KeyedContext, KeyedProcess } from './operators/keyed-process.js'
 export type { PlainProcess } from './operators/plain-process.js'
 export { type Emit, output, type ProcessContext, type SideOutput } from './operators/process.js'
 export type { Timer, Timers } from './operators/timers.js'
 export type { WindowInfo } from './operators/windows/contents.js'
 export { counting, session, sliding, tumbling, type WindowOptions, type Windows } from './operators/windows/kinds.js'
+export type { ReadonlyMapState } from './state/broadcast-map.js'
 export type { ListState } from './state/list-state.js'
 export type { MapState } from './state/map-state.js'
 export type { FoldingState, ValueState } from './state/value-state.js'

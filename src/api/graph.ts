@@ -1,5 +1,6 @@
 import { describeValue } from '../core/describe.js'
 import { StreamError } from '../core/errors.js'
+import type { KeyedDefinition } from '../operators/operator.js'
 import type { Input, PlanNode } from './plan.js'
 
 /** The nodes of a job that is being built. */
@@ -31,6 +32,10 @@ export interface Flow {
 
 export function flowFrom(flow: Omit<Flow, 'inputs'>, from: PlanNode, port: string, timed = flow.timed): Flow {
   return { graph: flow.graph, inputs: [{ from, port, routing: 'forward' }], timed, bounded: flow.bounded }
+}
+
+export function addKeyed({ graph, inputs, timed }: Flow, name: string, definition: KeyedDefinition): PlanNode {
+  return graph.add({ type: 'keyed', name, description: definition.description, inputs, timed, definition })
 }
 
 /** Checks the id, and gives the step's name for messages. */

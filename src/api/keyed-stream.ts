@@ -13,7 +13,7 @@ import {
   type VersionOptions,
 } from '../operators/declarations.js'
 import { type KeyedProcess, type KeyedStates, keyedProcess } from '../operators/keyed-process.js'
-import { type KeyedDefinition, UNCLAIMED_LATE } from '../operators/operator.js'
+import { UNCLAIMED_LATE } from '../operators/operator.js'
 import { checkProcess, requireHandler, type SideOutputs } from '../operators/process.js'
 import type { Reducer } from '../operators/reducer.js'
 import { runningAggregate, runningReduce } from '../operators/running.js'
@@ -28,17 +28,13 @@ import {
 } from '../operators/windows/contents.js'
 import { windowed } from '../operators/windows/definition.js'
 import type { Windows } from '../operators/windows/kinds.js'
-import { type Flow, flowFrom, nameWithId } from './graph.js'
-import type { PlanNode } from './plan.js'
-import { type None, ProcessStream, StepStream, WindowStream } from './stream.js'
+import { addKeyed, type Flow, flowFrom, nameWithId } from './graph.js'
+import { type None, ProcessStream, StepStream, Stream, WindowStream } from './stream.js'
+import { type BroadcastOptions, BroadcastStream, ConnectedStreams } from './two-inputs.js'
 
 type Results<A> = { [Name in keyof A]: A[Name] extends Aggregate<never, infer Result> ? Result : never }
 type Row<Fields> = { -readonly [Name in keyof Fields]: Fields[Name] } & {}
 type FreeNames = { readonly [Name in keyof WindowInfo]?: never }
-
-function addKeyed({ graph, inputs, timed }: Flow, name: string, definition: KeyedDefinition): PlanNode {
-  return graph.add({ type: 'keyed', name, description: definition.description, inputs, timed, definition })
-}
 
 export class KeyedStream<T, K extends Key> {
   readonly #flow: Flow
@@ -46,6 +42,15 @@ export class KeyedStream<T, K extends Key> {
   /** @internal */
   constructor(flow: Flow) {
     this.#flow = flow
+  }
+
+  /** @internal The other input of a step that reads `flow`. */
+  static flowBeside(flow: Flow, other: unknown, method: string): Flow {
+    if (other instanceof KeyedStream && other.#flow.graph === flow.graph) return other.#flow
+    throw new StreamError(
+      'invalid-job',
+      `${method} takes a keyed stream of the same job. Call keyBy on both streams, with keys that are equal where their records belong together.`,
+    )
   }
 
   process<Out = never, States extends KeyedStates = None, Outputs extends SideOutputs = None>(
@@ -78,6 +83,18 @@ export class KeyedStream<T, K extends Key> {
     checkStateOptions(options, name)
     const definition = runningAggregate({ id, options, timed: this.#flow.timed }, aggregates as Aggregates)
     return new StepStream(this.#flow, addKeyed(this.#flow, name, definition))
+  }
+
+  /** This stream, as the left, and another with the same keys, for a `process` that has a handler for each. */
+  connect<U>(right: KeyedStream<U, K>): ConnectedStreams<T, U, K> {
+    return new ConnectedStreams(this.#flow, KeyedStream.flowBeside(this.#flow, right, 'connect'))
+  }
+
+  /** Gives every record of the other stream to every subtask, for a `process` that keeps them in a `broadcastMap`. */
+  withBroadcast<B>(stream: Stream<B>, options: BroadcastOptions = {}): BroadcastStream<T, B, K> {
+    const broadcast = Stream.flowOf(stream)
+    if (broadcast?.graph === this.#flow.graph) return new BroadcastStream(this.#flow, broadcast, options)
+    throw new StreamError('invalid-job', 'withBroadcast takes a stream of the same job, before any keyBy.')
   }
 
   window(windows: Windows): WindowedStream<T, K> {

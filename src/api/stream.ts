@@ -26,6 +26,11 @@ export class Stream<T> {
     this.#flow = flow
   }
 
+  /** @internal */
+  static flowOf(stream: unknown): Flow | undefined {
+    return stream instanceof Stream ? stream.#flow : undefined
+  }
+
   map<U>(mapper: (record: T) => U & NotPromise<U>): StepStream<U> {
     return this.#stateless('map', mapper, mapStep)
   }

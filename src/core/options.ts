@@ -14,7 +14,7 @@ export function checkOptions(options: unknown, known: readonly string[], what: s
   throw new StreamError('invalid-job', `${what} has no option "${unknown}". Its options are ${known.join(', ')}.`)
 }
 
-export function checkChoice<const T extends string>(value: T, choices: readonly T[], what: string): T {
+export function checkChoice<const T extends string | boolean>(value: T, choices: readonly T[], what: string): T {
   if (choices.includes(value)) return value
   throw new StreamError('invalid-job', `${what} is ${describeValue(value)}. Give one of: ${choices.join(', ')}.`)
 }

@@ -5,6 +5,7 @@ import { StreamError } from '../core/errors.js'
 import type { Key } from '../core/key.js'
 import { checkChoice, checkOptions } from '../core/options.js'
 import type { StateDescription } from '../snapshot/model.js'
+import type { ReadonlyMapState } from '../state/broadcast-map.js'
 import { ListHandle, type ListState } from '../state/list-state.js'
 import { MapHandle, type MapState } from '../state/map-state.js'
 import type { RawFormat } from '../state/raw-state.js'
@@ -62,6 +63,14 @@ export interface RawDeclaration<T> {
   readonly format: RawFormat<T>
 }
 
+export interface BroadcastDeclaration<K, V> {
+  readonly scope: 'broadcast'
+  readonly kind: 'broadcast map'
+  readonly options: VersionOptions<V>
+  /** Only for its type. */
+  readonly key?: K
+}
+
 export type HandleOf<D> =
   D extends KeyedDeclaration<infer Handle>
     ? Handle
@@ -69,7 +78,9 @@ export type HandleOf<D> =
       ? T
       : D extends ListDeclaration<infer T>
         ? ListState<T>
-        : never
+        : D extends BroadcastDeclaration<infer K, infer V>
+          ? ReadonlyMapState<K, V>
+          : never
 
 export function checkVersionOptions({ version, migrate }: VersionOptions<unknown>, what: string): void {
   if (migrate !== undefined) requireSynchronous(migrate, `\`migrate\` of ${what}`)
@@ -140,6 +151,13 @@ export function splitList<T>(options: VersionOptions<T> = {}): ListDeclaration<T
 /** A list for each subtask. At every restore, each subtask gets the elements of all. */
 export function unionList<T>(options: VersionOptions<T> = {}): ListDeclaration<T> {
   return operatorList('union list', options)
+}
+
+/** A map that every subtask has whole. Only `onBroadcast` writes it. */
+export function broadcastMap<K extends Key, V>(options: VersionOptions<V> = {}): BroadcastDeclaration<K, V> {
+  checkOptions(options, ['version', 'migrate'], 'broadcastMap()')
+  checkVersionOptions(options, 'broadcastMap()')
+  return { scope: 'broadcast', kind: 'broadcast map', options }
 }
 
 /** An object of your own for each key or subtask, stored as the bytes that `save` gives. */

@@ -61,9 +61,19 @@ export interface StepDefinition {
   create(context: OperatorContext, restored?: RestoredStep): Step
 }
 
+/** What a keyed operator stores outside its rows, by the name of the state. */
+export interface UnkeyedStates {
+  readonly states?: ReadonlyMap<string, unknown>
+}
+
 /** An operator behind a shuffle. Its handlers run with the record's row as the store's current one. */
 export interface KeyedOperator extends Lifecycle {
   readonly onRecord: Push
+  /** For the second input of a join or a `connect`. */
+  readonly onRight?: Push
+  /** It runs with no current row. */
+  readonly onBroadcast?: Push
+  snapshot?(): UnkeyedStates
   onPartial?(partial: PartialAggregate): void
 }
 
@@ -86,5 +96,7 @@ export interface KeyedDefinition {
   /** Whether a later result for a key, or for a key and window, replaces an earlier one. */
   readonly revises?: boolean
   readonly combining?: () => Combining
-  create(context: OperatorContext, store: KeyedStore): KeyedOperator
+  /** Whether it buffers each input until the event time of the other has caught up. */
+  readonly joinsByTime?: boolean
+  create(context: OperatorContext, store: KeyedStore, restored?: RestoredStep): KeyedOperator
 }

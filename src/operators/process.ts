@@ -43,7 +43,6 @@ export interface ProcessContext<States, Outputs> extends SubtaskInfo {
 interface AnyDefinition {
   readonly state?: Readonly<Record<string, { readonly scope: string; readonly kind: string }>>
   readonly outputs?: SideOutputs
-  readonly onRecord: unknown
 }
 
 /** Checks a function that is given an `emit`, while the job is being built. */
@@ -59,13 +58,20 @@ export function checkHandled(result: unknown, frame: Frame): void {
   if (result !== undefined) refusePromise(result)
 }
 
+interface ProcessKind {
+  readonly scope: 'keyed' | 'operator'
+  /** The one that may be left out. */
+  readonly handler: 'onTimer' | 'onEnd'
+  readonly required?: readonly string[]
+}
+
 export function checkProcess(
   definition: AnyDefinition,
   operator: string,
-  { scope, handler }: { scope: 'keyed' | 'operator'; handler: 'onTimer' | 'onEnd' },
+  { scope, handler, required = ['onRecord'] }: ProcessKind,
 ): void {
-  checkOptions(definition, ['state', 'outputs', 'onRecord', handler, 'open', 'close'], operator)
-  requireHandler(definition.onRecord, `${operator}: onRecord`)
+  checkOptions(definition, ['state', 'outputs', ...required, handler, 'open', 'close'], operator)
+  for (const name of required) requireHandler(Reflect.get(definition, name), `${operator}: ${name}`)
   const optional = Reflect.get(definition, handler)
   if (optional !== undefined) requireHandler(optional, `${operator}: ${handler}`)
   for (const [name, declaration] of Object.entries(definition.state ?? {})) {
@@ -74,6 +80,10 @@ export function checkProcess(
     if (name.includes('@')) throw refuse('has an @ in its name. Rename it')
     if (declaration?.scope === undefined) throw refuse('is not a declaration. Give one, such as value({ initial: 0 })')
     if (declaration.scope === 'either' || declaration.scope === scope) continue
+    if (declaration.scope === 'broadcast') {
+      if (required.includes('onBroadcast')) continue
+      throw refuse('is a broadcast map, which nothing would write. Call keyBy and withBroadcast first')
+    }
     throw refuse(
       scope === 'keyed'
         ? `is a ${declaration.kind}, which belongs in a process without keys. Use list()`

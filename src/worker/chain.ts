@@ -10,7 +10,7 @@ import { dealtTo } from '../state/operator-state.js'
 import type { Activity } from '../transport/messages.js'
 import { EdgeOutput } from './edge-output.js'
 import type { Environment } from './environment.js'
-import type { RestoredOperator } from './restored-state.js'
+import { type RestoredOperator, unkeyedPart } from './restored-state.js'
 import { SinkRunner } from './sink-runner.js'
 import type { WorkerCheckpoint } from './worker-checkpoint.js'
 
@@ -187,8 +187,7 @@ export class Chain {
   }
 
   private async openStep(node: StepNode): Promise<void> {
-    const restored = await this.restore(node)
-    const states = restored && { states: restored.snapshot.states, subtasks: restored.locals.map(({ state }) => state) }
+    const states = unkeyedPart(await this.restore(node))
     const step = attribute(node, () => node.definition.create(this.contextOf(node), states))
     this.steps.unshift({ node, step })
     this.pushes.set(node, step.push)

@@ -6,6 +6,7 @@ import { type Deferred, deferred } from '../core/deferred.js'
 import { blame } from '../core/errors.js'
 import type { Push } from '../core/frame.js'
 import type { Key } from '../core/key.js'
+import type { KeyedOperator } from '../operators/operator.js'
 import type { BackendHost, Capture } from '../state/backend.js'
 import { KeyedState } from '../state/keyed-state.js'
 import { type Agenda, END_OF_INPUT, type KeyedStore } from '../state/store.js'
@@ -15,6 +16,7 @@ import type { Inbox } from './input-gate.js'
 import { InputTask } from './input-task.js'
 import { MAX_BATCH_RECORDS } from './output-channel.js'
 import { Pacer } from './pacer.js'
+import { unkeyedPart } from './restored-state.js'
 import type { WorkerCheckpoint } from './worker-checkpoint.js'
 
 /** Processing-time timers that are further behind than this come before new records. */
@@ -77,7 +79,9 @@ export class KeyedTask extends InputTask {
   private readonly store = this.state.store
   private readonly slots = new Int32Array(MAX_BATCH_RECORDS)
   private readonly timerPacer = new Pacer()
+  private operator!: KeyedOperator
   private recordLoop!: Loop
+  private rightLoop: Loop | undefined
   private partialLoop!: Loop
   private catchUpBudget = 0
   private recordsFirst = false
@@ -89,8 +93,9 @@ export class KeyedTask extends InputTask {
   async open(): Promise<void> {
     const { chain, node, store } = this
     await chain.open()
-    const operator = attribute(node, () => node.definition.create(chain.contextOf(node), store))
     const restored = await chain.restore(node)
+    const operator = attribute(node, () => node.definition.create(chain.contextOf(node), store, unkeyedPart(restored)))
+    this.operator = operator
     try {
       await this.state.open(restored && this.environment.restored.keyed(restored), node.description.states)
     } catch (error) {
@@ -103,6 +108,7 @@ export class KeyedTask extends InputTask {
       catchUp: (slot) => this.catchUp(slot),
     }
     this.recordLoop = specialize(recordLoop)(operator.onRecord, store, node.timed, timing)
+    this.rightLoop = operator.onRight && specialize(recordLoop)(operator.onRight, store, node.timed, timing)
     this.partialLoop = specialize(recordLoop)(operator.onPartial as Push, store, true, timing)
   }
 
@@ -114,6 +120,7 @@ export class KeyedTask extends InputTask {
     try {
       const captured = this.continueCapture()
       if (this.takeSignals(this.capturing === undefined)) return true
+      if (this.ended) return this.processRecords() || captured
       if (this.state.backend.full) return captured
       // A waiting barrier is behind the records, so they then take turns with the timers for what room the chain has.
       if (this.recordsFirst && this.awaitedId !== 0 && this.processRecords()) return true
@@ -128,15 +135,25 @@ export class KeyedTask extends InputTask {
 
   protected consume(inbox: Inbox, end: number): void {
     const { store, slots } = this
+    const { routing, right } = this.environment.plan.edges[inbox.edge]
+    if (routing === 'broadcast') {
+      while (inbox.next < end) this.operator.onBroadcast?.(inbox.records[inbox.next++])
+      return
+    }
     store.table.resolve(inbox.flatKeys, inbox.hashes, slots, inbox.next, end)
     this.catchUpBudget = Math.max(this.timerPacer.limit, TIMERS_PER_RECORD * (end - inbox.next))
     const from = inbox.next
     if (inbox.partials) this.partialLoop(inbox, slots, end)
+    else if (right) this.rightLoop?.(inbox, slots, end)
     else this.recordLoop(inbox, slots, end)
     this.state.leaveRows()
     this.advanceWatermark(store.watermark)
     this.recordsFirst = false
     this.watchForStall(inbox, from)
+  }
+
+  protected override owesOutput(): boolean {
+    return this.isDue('event')
   }
 
   protected advanceWatermark(watermark: number): void {
@@ -153,7 +170,10 @@ export class KeyedTask extends InputTask {
     const { id } = this.node.description
     this.overtaking.clear()
     const { progress, capture } = this.state.capture(barrier, checkpoint)
-    checkpoint.addLocal(id, { counters: this.environment.countersOf(this.node), state: progress })
+    checkpoint.addLocal(id, {
+      counters: this.environment.countersOf(this.node),
+      state: { ...progress, ...this.operator.snapshot?.() },
+    })
     checkpoint.addKeyed(id, capture.snapshot)
     this.capturing = { capture, handedOver: deferred() }
     return this.capturing.handedOver.promise

@@ -1,5 +1,5 @@
 import type { PlanNode } from '../api/plan.js'
-import type { PlainProcessSnapshot } from '../operators/plain-process.js'
+import type { RestoredStep, UnkeyedStates } from '../operators/operator.js'
 import type { LocalCopies } from '../snapshot/local-copies.js'
 import type { BlockRef, OperatorSnapshot } from '../snapshot/model.js'
 import { type LocalState, SnapshotReader } from '../snapshot/reader.js'
@@ -14,10 +14,16 @@ export interface RestoredOperator {
   readonly locals: readonly LocalState[]
 }
 
+/** What an operator is created with. */
+export function unkeyedPart(restored: RestoredOperator | undefined): RestoredStep | undefined {
+  return restored && { states: restored.snapshot.states, subtasks: restored.locals.map(({ state }) => state) }
+}
+
 type NewNames = ReadonlyMap<string, string>
 
 function withRenamedStates(local: LocalState, names: NewNames): LocalState {
-  const stored = local.state as PlainProcessSnapshot
+  const stored = local.state as UnkeyedStates
+  if (!stored.states) return local
   const states = new Map([...stored.states].map(([name, value]) => [names.get(name) ?? name, value]))
   return { ...local, state: { ...stored, states } }
 }
@@ -46,7 +52,7 @@ export class RestoredState {
     const snapshot = this.order?.operators.find(({ id }) => id === description?.id)
     if (!snapshot) return undefined
     const locals = await this.reader.locals(snapshot)
-    const names = snapshot.kind === 'process' ? this.order?.renamedStates.get(snapshot.id) : undefined
+    const names = snapshot.kind.endsWith('process') ? this.order?.renamedStates.get(snapshot.id) : undefined
     return { snapshot, locals: names ? locals.map((local) => withRenamedStates(local, names)) : locals }
   }
 

@@ -1,8 +1,10 @@
 import type { EventTimeSettings, SourceNode } from '../api/plan.js'
+import { backlogsBefore, joinedSources } from '../api/source-ties.js'
 import type { Barrier } from '../core/barrier.js'
 import { blameConnector } from '../core/errors.js'
 import type { Closable, ReaderContext, ReadResult, SourceOutput, SplitReader } from '../core/source.js'
 import type { ChainReport, SplitState } from '../transport/messages.js'
+import type { InputTask } from './input-task.js'
 import { Pacer } from './pacer.js'
 import { createProbe, createSourceOutput, Reading } from './source-emitter.js'
 import { SplitCursor, SplitSchedule } from './split-schedule.js'
@@ -53,13 +55,19 @@ export class SourceTask extends Task {
   /** A bounded source waits for the split whose turn it is, so that its records come in a repeatable order. */
   private waiting = false
   private draining = false
-  /** The lowest watermark over all the source's subtasks. */
+  private awaitedBacklogs = backlogsBefore(this.node, this.environment.plan.nodes)
+  private joined: readonly SourceTask[] = []
+  /** The splits that have neither ended nor yet found nothing to read. */
+  private readonly behind = new Set<SplitCursor>()
+  /** The lowest watermark over all subtasks of the source, and of those that it is joined with. */
   private lowestWatermark = -Infinity
 
   async open(): Promise<void> {
     const { chain, node } = this
     await chain.open()
     await chain.restore(node)
+    const { plan, taskOf } = this.environment
+    this.joined = joinedSources(node, plan.nodes).map((other) => taskOf(other) as SourceTask)
     this.output = createSourceOutput(node, chain.contextOf(node), this.reading)
     this.takeSplits(this.environment.deployment.splits.get(this.id) ?? [], 0)
   }
@@ -73,6 +81,7 @@ export class SourceTask extends Task {
     this.unfinished += added.filter(({ finished }) => !finished).length
     for (const cursor of added) {
       this.cursors.push(cursor)
+      if (!cursor.finished) this.behind.add(cursor)
       cursor.probed =
         !this.node.source.bounded || !this.hasWatermarks || this.unfinished === 1 || cursor.latest > -Infinity
       if (waitMs > 0) this.schedule.sleep(cursor, this.environment.clock.monotonic() + waitMs)
@@ -82,7 +91,8 @@ export class SourceTask extends Task {
   }
 
   hearWatermarks(bySource: ReadonlyMap<string, number>): void {
-    this.lowestWatermark = bySource.get(this.id) ?? -Infinity
+    const sources = [this, ...this.joined.filter((other) => !other.isHeld())]
+    this.lowestWatermark = Math.min(...sources.map(({ id }) => bySource.get(id) ?? -Infinity))
   }
 
   /** Ends the input here. */
@@ -151,7 +161,8 @@ export class SourceTask extends Task {
     }
     chain.frame.watermark = Math.max(chain.frame.watermark, valve.current)
     chain.setActivity(valve.activity === 'active' ? 'active' : 'idle')
-    if (this.waiting) return false
+    if (this.behind.size === 0 && !this.node.source.bounded) chain.markCaughtUp()
+    if (this.waiting || this.isHeld() || this.isAheadOfJoined()) return false
     const now = this.environment.clock.monotonic()
     const cursor = this.current ?? this.schedule.take(now)
     if (!cursor) {
@@ -166,6 +177,23 @@ export class SourceTask extends Task {
       throw blameConnector(error, this.node.name)
     }
     return true
+  }
+
+  /** The wait is here, where no record is yet on its way, so that barriers pass while a backlog is read. */
+  private isHeld(): boolean {
+    if (this.awaitedBacklogs.length === 0) return false
+    const { taskOf } = this.environment
+    this.awaitedBacklogs = this.awaitedBacklogs.filter((node) => (taskOf(node) as InputTask).gate.awaitsBacklog)
+    return this.awaitedBacklogs.length > 0
+  }
+
+  /** As among splits, the one furthest behind in event time is read first, so long as it has something to read. */
+  private isAheadOfJoined(): boolean {
+    for (const other of this.joined) {
+      const hasInput = !other.ended && (other.current !== undefined || other.schedule.hasReady)
+      if (hasInput && other.valve.current < this.valve.current && !other.isHeld()) return true
+    }
+    return false
   }
 
   private openReader(cursor: SplitCursor): void {
@@ -253,6 +281,7 @@ export class SourceTask extends Task {
     const pause = typeof result === 'object' && 'retryInMs' in result ? result : undefined
     const empty = pause !== undefined
     if (read > 0 || pause?.interrupted) cursor.emptySince = undefined
+    if (result === 'end' || (empty && !pause.interrupted)) this.behind.delete(cursor)
     if (empty) cursor.emptySince ??= now
     // Only a split that has just found nothing can go idle: one that is blocked or waiting for its input never does.
     const stillIdle = read === 0 && valve.isIdle(cursor.index)

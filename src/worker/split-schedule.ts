@@ -65,6 +65,10 @@ export class SplitSchedule {
     this.ready = new MinHeap((a, b) => (byEventTime && a.latest !== b.latest ? a.latest < b.latest : a.turn < b.turn))
   }
 
+  get hasReady(): boolean {
+    return this.ready.peek() !== undefined
+  }
+
   get nextRetryAt(): number {
     return this.sleeping.peek()?.retryAt ?? Infinity
   }

@@ -19,7 +19,7 @@ import { StoredOperator } from './stored-operator.js'
 export interface StateEntry {
   readonly operator: string
   readonly key?: Key
-  /** For state that has no key. */
+  /** For state that has no key, other than broadcast state. */
   readonly subtask?: number
   readonly state: string
   readonly window?: { readonly start: number; readonly end: number }
@@ -72,7 +72,7 @@ async function* batchesOf({ metadata, root, path }: Source, options: ReadStateOp
     for await (const batch of new StoredOperator(stored, reader).entries(metadata.timestamp, { wanted })) {
       yield batch.map(({ key, subtask, state, window, value }) =>
         key === undefined
-          ? { operator, subtask, state, value }
+          ? { operator, ...(subtask !== undefined && { subtask }), state, value }
           : { operator, key, state, ...(window && { window }), value },
       )
     }

@@ -1,21 +1,30 @@
 import { withoutClasses } from '../../codec/classes.js'
 import { type FlatKey, type Key, restoreKey } from '../../core/key.js'
 import { entriesOfKey, type KeyEntry, stateOfColumn } from '../../operators/key-entries.js'
+import type { UnkeyedStates } from '../../operators/operator.js'
 import type { PlainProcessSnapshot } from '../../operators/plain-process.js'
 import { decodeBlock, encodeBlock } from '../../snapshot/block.js'
 import type { OperatorSnapshot, SubtaskSnapshot } from '../../snapshot/model.js'
 import type { LocalState, SnapshotReader } from '../../snapshot/reader.js'
 import { isPageKey } from '../../snapshot/row-key.js'
+import { decodeBroadcast } from '../../state/broadcast-map.js'
 import type { KeyedProgress } from '../../state/keyed-state.js'
 import { liveRows, type RowSelection } from './live-rows.js'
 
-/** Keyed state has a `key`, and any other a `subtask`. */
+/** Keyed state has a `key`, broadcast state has neither, and any other has a `subtask`. */
 export interface StoredEntry extends KeyEntry {
   readonly key?: Key
   readonly subtask?: number
 }
 
 const ENTRIES_PER_BATCH = 1000
+
+function broadcastEntries({ states = new Map() }: UnkeyedStates): StoredEntry[] {
+  return [...states].map(([state, stored]) => {
+    const pairs = decodeBroadcast(stored)
+    return { state, value: pairs, items: pairs.map(([, value]) => value) }
+  })
+}
 
 /** One operator's part of a snapshot, read without running the job. */
 export class StoredOperator {
@@ -42,6 +51,7 @@ export class StoredOperator {
     for (const subtask of this.snapshot.subtasks) {
       const { state, sizeBytes } = await this.local(subtask)
       if (subtask.keyed) {
+        for (const [name, bytes] of (state as UnkeyedStates).states ?? []) add(name, (bytes as Uint8Array).length)
         for await (const share of liveRows(this.reader, subtask)) {
           this.decoding(() => {
             for (const rowKey of share.keys()) share.read(rowKey, addColumn)
@@ -63,6 +73,7 @@ export class StoredOperator {
         if (!selection.wanted) yield this.unkeyedEntries(state).map((entry) => ({ ...entry, subtask: index }))
         continue
       }
+      if (!selection.wanted) yield this.decoding(() => broadcastEntries(state as UnkeyedStates))
       const time = { processing: timestamp, event: (state as KeyedProgress).watermark }
       for await (const share of liveRows(this.reader, subtask, selection)) {
         const keys = [...share.keys()].filter((rowKey): boolean => !isPageKey(rowKey))

@@ -1,0 +1,98 @@
+/** A keyed `process` with a second input. */
+import { StreamError } from '../core/errors.js'
+import type { Key } from '../core/key.js'
+import { checkChoice, checkOptions } from '../core/options.js'
+import {
+  type BroadcastProcess,
+  type ConnectedProcess,
+  type KeyedStates,
+  keyedProcess,
+  type StatesWithBroadcast,
+} from '../operators/keyed-process.js'
+import { checkProcess, type SideOutputs } from '../operators/process.js'
+import { addKeyed, type Flow, nameWithId } from './graph.js'
+import { canWait } from './source-ties.js'
+import { type None, ProcessStream } from './stream.js'
+
+type AnyProcess = Parameters<typeof keyedProcess>[1]
+
+/** Two keyed streams as the inputs of one step. It has event time only if both do. */
+export function sideBySide(left: Flow, right: Flow): Flow {
+  return {
+    graph: left.graph,
+    inputs: [...left.inputs, ...right.inputs.map((input) => ({ ...input, right: true }))],
+    timed: left.timed && right.timed,
+    bounded: left.bounded && right.bounded,
+  }
+}
+
+export class ConnectedStreams<Left, Right, K extends Key> {
+  readonly #flow: Flow
+
+  /** @internal */
+  constructor(left: Flow, right: Flow) {
+    this.#flow = sideBySide(left, right)
+  }
+
+  /** The records of one key share its state and timers, whichever stream they come from. */
+  process<Out = never, States extends KeyedStates = None, Outputs extends SideOutputs = None>(
+    id: string,
+    definition: ConnectedProcess<Left, Right, Out, K, States, Outputs>,
+  ): ProcessStream<Out, Outputs> {
+    const flow = this.#flow
+    const name = nameWithId('process', id)
+    checkProcess(definition, name, { scope: 'keyed', handler: 'onTimer', required: ['onLeft', 'onRight'] })
+    const node = addKeyed(flow, name, keyedProcess(id, definition as AnyProcess, flow))
+    return new ProcessStream(flow, node, definition.outputs)
+  }
+}
+
+export interface BroadcastOptions {
+  /**
+   * Whether the keyed stream's sources wait, at each start, until all that the broadcast stream has to read is in the
+   * state. Default: true, unless both streams come from one source.
+   */
+  backlogFirst?: boolean
+}
+
+export class BroadcastStream<T, B, K extends Key> {
+  readonly #flow: Flow
+  readonly #broadcast: Flow
+  readonly #backlogFirst: boolean | undefined
+
+  /** @internal */
+  constructor(flow: Flow, broadcast: Flow, options: BroadcastOptions) {
+    checkOptions(options, ['backlogFirst'], 'withBroadcast')
+    checkChoice(options.backlogFirst ?? true, [true, false], '`backlogFirst` of withBroadcast')
+    this.#flow = flow
+    this.#broadcast = broadcast
+    this.#backlogFirst = options.backlogFirst
+  }
+
+  process<Out = never, States extends StatesWithBroadcast = None, Outputs extends SideOutputs = None>(
+    id: string,
+    definition: BroadcastProcess<T, B, Out, K, States, Outputs>,
+  ): ProcessStream<Out, Outputs> {
+    const flow = this.#flow
+    const name = nameWithId('process', id)
+    checkProcess(definition, name, { scope: 'keyed', handler: 'onTimer', required: ['onRecord', 'onBroadcast'] })
+    if (definition.onBroadcast.length > 2) {
+      throw new StreamError(
+        'invalid-job',
+        `${name}: onBroadcast takes the record and { state }. It has no emit, since every subtask runs it. Read the broadcast stream in another step instead.`,
+      )
+    }
+    const possible = canWait(flow.inputs, this.#broadcast.inputs, flow.graph.nodes)
+    const backlogFirst = this.#backlogFirst ?? possible
+    if (backlogFirst && !possible) {
+      throw new StreamError(
+        'invalid-job',
+        `${name} cannot read its broadcast backlog first, since that depends on a source of its keyed stream. Give the broadcast stream a source of its own, or remove backlogFirst.`,
+      )
+    }
+    const broadcast = this.#broadcast.inputs.map((input) => ({ ...input, routing: 'broadcast' as const, backlogFirst }))
+    const inputs = [...flow.inputs, ...broadcast]
+    const node = addKeyed({ ...flow, inputs }, name, keyedProcess(id, definition as AnyProcess, flow))
+    return new ProcessStream(flow, node, definition.outputs)
+  }
+}
