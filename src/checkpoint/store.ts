@@ -68,7 +68,9 @@ export class CheckpointStore {
     return this.fenced
   }
 
-  async markPublished(checkpoint: Position): Promise<void> {
+  async markPublished(checkpoint: CheckpointMetadata): Promise<void> {
+    // A job that is over and has this receipt never commits again, so no later process may delete what this one leaves.
+    if (checkpoint.outcome !== 'running') await this.sweeps.settled().then(() => this.deleter.flush())
     const receipt = receiptPath('published', checkpoint)
     if (this.fenced || !this.retention.attach(checkpoint.checkpointId, receipt)) return
     // Without the receipt, a restore merely looks at the output itself.

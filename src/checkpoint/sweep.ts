@@ -78,6 +78,11 @@ export class SweepSchedule {
     return this.running
   }
 
+  /** Resolves once no sweep is under way. */
+  async settled(): Promise<void> {
+    await this.running
+  }
+
   private async loop(): Promise<void> {
     while (this.again) {
       this.again = false

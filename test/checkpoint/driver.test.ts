@@ -32,6 +32,19 @@ describe('taking checkpoints', () => {
     expect(manager.clock.pendingTimers).toBe(0)
   })
 
+  it('calls a finished job published only once its older checkpoints are gone, since no rerun may delete them', async () => {
+    const manager = await startManager(disk)
+    await manager.checkpoint()
+    const heal = manager.storage.inject({ on: 'delete', effect: 'stall' })
+    manager.outcome = 'finished'
+    const marked = manager.checkpoints.markPublished(await manager.checkpoint())
+    await settle()
+    expect(await pathsIn(disk)).not.toContain('epochs/1.published-2')
+    heal()
+    await marked
+    await expectExactly(disk, [2], { besides: ['epochs/1.published-2'] })
+  })
+
   it('writes two files of its own for a checkpoint, and lists nothing', async () => {
     const manager = await startManager(disk)
     await manager.checkpoint()
