@@ -3,17 +3,18 @@ import { StreamError } from '../core/errors.js'
 import { CATALOG, type Choices, choose, SETTING_PATHS, type SettingPath } from './catalog.js'
 import { FOREIGN_KEYS, inForeignFamily } from './foreign-keys.js'
 import { closest } from './suggest.js'
-import { oneOf, schemeOf, spellingOf } from './values.js'
+import { flag, oneOf, schemeOf, spellingOf } from './values.js'
 
 export type FlinkKeys = Readonly<Record<string, string>>
 
 const STORAGE_KEYS = ['execution.checkpointing.storage', 'state.checkpoint-storage']
 const RESTORE_KEYS = ['execution.state-recovery.path', 'execution.savepoint.path']
+const UNCLAIMED_KEYS = ['execution.state-recovery.ignore-unclaimed-state', 'execution.savepoint.ignore-unclaimed-state']
 
 /** For each key that means something here, all the names of its setting. */
 const SYNONYMS = new Map(
-  [...SETTING_PATHS.map((path) => CATALOG[path].flinkKeys), STORAGE_KEYS].flatMap((names) =>
-    names.map((name) => [name, names] as const),
+  [...SETTING_PATHS.map((path) => CATALOG[path].flinkKeys), STORAGE_KEYS, RESTORE_KEYS, UNCLAIMED_KEYS].flatMap(
+    (names) => names.map((name) => [name, names] as const),
   ),
 )
 
@@ -45,12 +46,6 @@ function keyMeantBy(key: string): string | undefined {
 
 /** Returns only if `key`, which is not one of ours, is safe to ignore. */
 function checkForeign(key: string): void {
-  if (RESTORE_KEYS.includes(key)) {
-    throw new StreamError(
-      'invalid-job',
-      `${key} names a snapshot to start from, but a job resumes only from its own newest checkpoint. Remove the key.`,
-    )
-  }
   if (FOREIGN_KEYS.has(key)) return
   const slipOf = closest(key, SYNONYMS.keys(), 2)
   if (slipOf === undefined && inForeignFamily(key)) return
@@ -67,12 +62,23 @@ function firstFolder(list: string): string {
 
 const isZero = (text: string): boolean => /^0+\s*[a-z]*$/i.test(text)
 
+function entryOf(keys: FlinkKeys, names: readonly string[]): { name: string; value: string } | undefined {
+  const name = names.find((candidate) => keys[candidate] !== undefined)
+  return name === undefined ? undefined : { name, value: String(keys[name]).trim() }
+}
+
+/** Flink's keys for `-s` and `-n`. An empty path lets `-D` take back the one in a file. */
+export function readRestoreKeys(keys: FlinkKeys): { fromSnapshot?: string; allowNonRestoredState?: boolean } {
+  const unclaimed = entryOf(keys, UNCLAIMED_KEYS)
+  return {
+    fromSnapshot: entryOf(keys, RESTORE_KEYS)?.value || undefined,
+    allowNonRestoredState: unclaimed && flag(unclaimed.value, unclaimed.name),
+  }
+}
+
 /** `earlier` is what the layers below have chosen. */
 export function readFlinkKeys(keys: FlinkKeys, earlier: Choices): { choices: Choices; ignoredKeys: string[] } {
-  const given = (names: readonly string[]): { name: string; value: string } | undefined => {
-    const name = names.find((candidate) => keys[candidate] !== undefined)
-    return name === undefined ? undefined : { name, value: String(keys[name]).trim() }
-  }
+  const given = (names: readonly string[]) => entryOf(keys, names)
   const ignoredKeys = Object.keys(keys).filter((key) => !SYNONYMS.has(key))
   for (const key of ignoredKeys) checkForeign(key)
 

@@ -1,5 +1,6 @@
 import { Job, planOfExport } from '../api/job.js'
 import type { Plan } from '../api/plan.js'
+import { readRestoreKeys } from '../config/read-flink-keys.js'
 import { resolveSettings } from '../config/resolve.js'
 import { systemClock } from '../core/clock.js'
 import { describeValue } from '../core/describe.js'
@@ -44,7 +45,14 @@ export async function resolveJob(
   options: RunOptions,
 ): Promise<RunSetup & { compiled?: CompiledJob; remoteAccess: RemoteAccess }> {
   const { jobId: givenId, fresh = false, config = {}, onEvent, ...rest } = options
-  const { fromSnapshot, allowNonRestoredState, allowRewind, rename, ...overrides } = rest
+  const inConfig = readRestoreKeys(config)
+  const {
+    fromSnapshot = inConfig.fromSnapshot,
+    allowNonRestoredState = inConfig.allowNonRestoredState,
+    allowRewind,
+    rename,
+    ...overrides
+  } = rest
   const emit = (event: JobEvent): void => onEvent?.(event)
   const { plan, compiled } = await load(job)
   // More subtasks on one thread would add work and no speed.

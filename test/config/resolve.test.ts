@@ -263,7 +263,7 @@ describe('refusals', () => {
     [`${EC}.incremental`, 'yes', 'true or false'],
     [`${EC}.dir`, 'ftp://user:secret@host/a', 'is "ftp:…"'],
     [`${EC}.dir`, 'file://data/checkpoints', 'three slashes'],
-    ['execution.savepoint.path', '/a', 'names a snapshot to start from'],
+    ['execution.savepoint.pth', '/a', 'Did you mean execution.savepoint.path?'],
   ])('key %s=%s', (key, value, message) => {
     expect(() => fromKeys({ [key]: value })).toThrow(refused(message))
   })

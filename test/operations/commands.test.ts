@@ -102,3 +102,14 @@ test("a dead job's state is dumped, verified and removed without its code", asyn
   expect((await weirflow(folder, 'checkpoints', 'gc', '.weirflow', '--older-than', '1ms')).code).toBe(0)
   expect(existsSync(join(folder, '.weirflow/shop'))).toBe(false)
 })
+
+test("Flink's keys for a snapshot mean -s and -n, and the command line beats the file", async () => {
+  const { folder, checkpoint } = await killedJob()
+  writeFileSync(join(folder, 'flink-conf.yaml'), `execution.savepoint.path: file://${checkpoint}\n`)
+  const start = (...args) => weirflow(folder, 'run', 'new.js', '--config', 'flink-conf.yaml', ...args)
+  expect((await start('-D', 'execution.state-recovery.path=absent')).stderr).toContain('absent/_metadata is missing')
+  expect(await start('-D', 'execution.state-recovery.ignore-unclaimed-state=true')).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/^Starting from the checkpoint .*Dropping "counts"/s),
+  })
+})
