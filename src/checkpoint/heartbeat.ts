@@ -55,6 +55,11 @@ export class Heartbeat {
     this.enqueue(() => this.keepNewest(1))
   }
 
+  /** As `findRunner`, leaving out this heartbeat. */
+  findOther(): Promise<string | undefined> {
+    return findRunner(this.storage, this.clock.now(), this.token)
+  }
+
   stop(): Promise<void> {
     this.cancel()
     return this.enqueue(() => this.keepNewest(0))
@@ -89,10 +94,10 @@ export class Heartbeat {
 }
 
 /** Describes the process that is running the job, if one is. One that died elsewhere counts for a minute more. */
-export async function findRunner(storage: Storage, nowMs: number): Promise<string | undefined> {
+export async function findRunner(storage: Storage, nowMs: number, ownToken?: string): Promise<string | undefined> {
   const machine = await thisMachine()
   for (const { path, modifiedAt } of await storage.list(EPOCHS_FOLDER)) {
-    if (parseEntry(path)?.kind !== 'heartbeat') continue
+    if (parseEntry(path)?.kind !== 'heartbeat' || (ownToken && path.includes(ownToken))) continue
     const content = Buffer.from((await storage.read(path)) ?? []).toString()
     const [, pid, place, host] = /^([1-9]\d{0,9}) ((\S*) .*)\n$/.exec(content) ?? []
     const silentMs = nowMs - modifiedAt

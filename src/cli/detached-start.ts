@@ -1,4 +1,5 @@
 import type { JobEvent, JobHandle } from '../manager/handle.js'
+import { rotateWhenLarge } from './detached-logs.js'
 
 /** Tells a process that `run -d` has started it, and where its messages go. */
 export const DETACHED_LOG = 'WEIRFLOW_DETACHED_LOG'
@@ -34,6 +35,7 @@ export class DetachedStart {
     }
     if (event.kind !== 'running') return
     this.isRunning = true
+    rotateWhenLarge(this.log)
     // The callback takes the error, should the command have been killed meanwhile.
     void findable.then(() => process.send?.({ runningJobId: this.jobId } satisfies StartReport, () => {}))
   }

@@ -37,6 +37,8 @@ export class JobRun {
 
   static async takeOver(setup: RunSetup, heartbeat: Heartbeat): Promise<JobRun> {
     const { storage, settings, clock } = setup
+    const runner = await heartbeat.findOther()
+    if (runner) await (await import('./second-start.js')).rehearseSecondStart(setup, runner)
     const takeover = await JobDirectory.takeOver(storage)
     const { history } = takeover
     heartbeat.succeed(history.paths)

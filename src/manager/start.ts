@@ -21,7 +21,7 @@ export interface StartRequest extends RestoreOptions {
   readonly storage: Storage
 }
 
-type Found = Pick<History, 'checkpoints' | 'damage' | 'paths'>
+export type Found = Pick<History, 'checkpoints' | 'damage' | 'paths'>
 
 export interface Start {
   readonly run: RunDescription

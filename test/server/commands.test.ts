@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { committedRows, jsonLines, project, until } from '../cli/project.js'
@@ -180,6 +180,29 @@ test('a second start takes over, both say so, and the output stays exact', async
   expectExactCounts(first.folder)
 })
 
+test('a second start that would be refused leaves the first running', async () => {
+  const user = newUser()
+  const renamed = COUNTS.replace("aggregate('seen'", "aggregate('tally'")
+  const first = await user.startJob({ folder: project({ 'job.ts': COUNTS, 'renamed.ts': renamed }) })
+  await first.hasRead()
+  const { location } = await first.perform('J/savepoints')
+  const published = committedRows(join(first.folder, 'out')).length
+  await until(async () => (await first.perform('J/savepoints')) && committedRows(join(first.folder, 'out'))[published])
+  const attempts = [
+    [2, 'is no snapshot', 'job.ts', '-s', 'savepoints/mistyped'],
+    [1, '"seen" .* is no longer in the job', 'renamed.ts'],
+    [1, '--allow-rewind', 'job.ts', '-s', location],
+    [1, 'another run', 'job.ts', '--fresh'],
+  ]
+  for (const [code, cause, ...args] of attempts) {
+    const said = new RegExp(`${cause}.*not taken over from process ${first.pid}`, 's')
+    expect(await user.run(first.folder, 'run', ...args)).toMatchObject(failure(code, said))
+  }
+  expect(await user.run(first.folder, 'stop', 'counts')).toMatchObject({ code: 0 })
+  expect(await first.ended).toMatchObject({ code: 0 })
+  expectExactCounts(first.folder)
+})
+
 test('a job that is told of a successor, but was not fenced, can be found again', async () => {
   const user = newUser()
   const job = await user.startJob()
@@ -217,6 +240,35 @@ describe('run -d', () => {
     expect(await user.run(folder, 'cancel', 'eu west')).toMatchObject({ code: 0 })
     isRunning = false
     expect(readFileSync(job.log, 'utf8')).toMatch(/canceled after/)
+  })
+
+  test('rotates a large log, and deletes old ones but no results', async () => {
+    const user = newUser()
+    const logs = join(user.home, 'weirflow/logs')
+    mkdirSync(logs, { recursive: true })
+    for (const [name, text] of Object.entries({
+      'a.log': 'x',
+      'a.log.1': 'x',
+      'a.out': '',
+      'b.out': 'x',
+      'c.log': 'x',
+    })) {
+      writeFileSync(join(logs, name), text)
+      if (name !== 'c.log') utimesSync(join(logs, name), 0, 0)
+    }
+    const noisy = `forEach((n) => console.error(n === 3 ? 'x'.repeat(2 ** 24) : \`line \${n}\`))`
+    const folder = project({
+      'job.ts': jobWith(`job.source('in', generate({ perSecond: 10, at: (n) => n })).sink('out', ${noisy})`),
+    })
+    await user.run(folder, 'run', '-d', 'job.ts')
+    const [{ log, pid }] = await user.list()
+    onTestFinished(() => void process.kill(pid, 'SIGKILL'))
+    expect(readdirSync(logs).filter((name) => !name.startsWith('job-'))).toEqual(['b.out', 'c.log'])
+    await until(
+      () => existsSync(`${log}.1`) && /^line \d+\n/.test(readFileSync(log, 'utf8')) && statSync(log).size < 1000,
+    )
+    const lines = (readFileSync(`${log}.1`, 'utf8') + readFileSync(log, 'utf8')).match(/^(line \d+|x)/gm)
+    expect(lines).toEqual(lines.map((_, n) => (n === 3 ? 'x' : `line ${n}`)))
   })
 
   test.each([

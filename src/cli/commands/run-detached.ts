@@ -1,21 +1,15 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { closeSync, openSync, readFileSync, rmSync } from 'node:fs'
-import { join, parse } from 'node:path'
-import { privateFolder } from '../../server/registry.js'
+import { deleteOldLogs, newLogFiles } from '../detached-logs.js'
 import { DETACHED_LOG, type StartReport } from '../detached-start.js'
 import { EXIT, exitWhenFlushed } from '../exit.js'
 import { say } from '../terminal.js'
 
-function logFiles(jobPath: string): { output: string; log: string } {
-  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '')
-  const stem = join(privateFolder('logs'), `${parse(jobPath).name.slice(0, 100)}-${time}-${process.pid}`)
-  return { output: `${stem}.out`, log: `${stem}.log` }
-}
-
 /** Runs this same command in a process that outlives the terminal, and waits until its job is running. */
 export async function runDetached(jobPath: string): Promise<void> {
-  const { output, log } = logFiles(jobPath)
+  deleteOldLogs()
+  const { output, log } = newLogFiles(jobPath)
   const files = [output, log].map((path) => openSync(path, 'ax', 0o600))
   const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], {
     detached: true,
