@@ -36,6 +36,7 @@ class Ledger {
         send: async (batch) => {
           await this.before(batch)
           if ((this.markers.get(batch.writer) ?? 0) >= batch.sequence) return
+          for (const writer of [batch.writer, ...batch.obsolete]) this.markers.delete(writer)
           this.markers.set(batch.writer, batch.sequence)
           this.sentBytes += batch.bytes.length
           for (const line of Buffer.from(batch.bytes).toString().trimEnd().split('\n')) this.rows.push(JSON.parse(line))
@@ -133,6 +134,32 @@ test('a fresh run does not add to the output of an earlier one', async () => {
   ledger.rows = []
   await run(counts(ledger.sink(), { total: 100 }), { fresh: true }).finished
   expectExact(ledger.rows, 100)
+})
+
+test('markers of old runs go, but a rewind to such a run is still refused', async () => {
+  const ledger = new Ledger()
+  const job = () => counts(ledger.sink(), { total: 1e6, perSecond: 2000, parallelism: 1 })
+  const savepoints = []
+  for (let runs = 0; runs < 14; runs++) {
+    const before = ledger.encodedBytes
+    const handle = run(job(), { fromSnapshot: savepoints.at(-1) })
+    await vi.waitUntil(() => ledger.encodedBytes > before, { timeout: 20_000, interval: 2 })
+    savepoints.push(await handle.stop({ dir: join(dir, 'savepoints') }))
+  }
+  expectExact(ledger.rows, ledger.rows.length)
+  expect(ledger.markers.size).toBe(11)
+  await expect(run(job(), { fromSnapshot: savepoints[0] }).finished).rejects.toThrow('will repeat')
+})
+
+test('markers from before a fresh start stay for as long as their output does', async () => {
+  const ledger = new Ledger()
+  const runAfresh = () =>
+    run(counts(ledger.sink(), { total: 1, parallelism: 1 }), { fresh: true, allowRewind: true }).finished
+  for (let runs = 0; runs < 13; runs++) await runAfresh()
+  expect(ledger.markers.size).toBe(13)
+  ledger.rows = []
+  await runAfresh()
+  expect(ledger.markers.size).toBe(11)
 })
 
 async function runAWhile(ledger) {

@@ -127,6 +127,27 @@ export function writeCases(kafka) {
     await eventually(async () => `${await kafka.values(topic)}` === '3')
   })
 
+  test('deletes the markers of all but the last runs', async () => {
+    const topic = await kafka.topic()
+    const options = { dir: project(), parallelism: 1 }
+    const markerTopic = await kafka.topic(1, { 'cleanup.policy': 'compact' })
+    let fromSnapshot: string | undefined
+    for (let runs = 0; runs < 13; runs++) {
+      const job = startJob(
+        (job) =>
+          job.source('in', generate({ perSecond: 1000, at: (n) => n })).sink('out', sink(topic, { markerTopic })),
+        { ...options, fromSnapshot },
+      )
+      await eventually(() => job.status().recordsRead > 0)
+      fromSnapshot = await job.stop({ dir: project() })
+    }
+    const { committed } = await settled(markerTopic)
+    const writers = [...new Set(committed.map(({ key }) => `${key}`))]
+    expect(committed.filter(({ value }) => value === null).map(({ key }) => `${key}`)).toEqual(writers.slice(0, 2))
+    const values = await kafka.values(topic)
+    expect(values).toEqual(range(values.length))
+  })
+
   test('warns of revisions without a key', async () => {
     const topic = await kafka.topic()
     const handle = startJob((job) =>

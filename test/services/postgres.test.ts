@@ -269,6 +269,20 @@ test('a fresh run needs an empty table, or leave to add to it; a renamed table g
   expect(await postgres.count('renamed')).toBe(1)
 })
 
+test('the markers of all but the last runs go once their rows have', async () => {
+  await sql('CREATE TABLE often (id int)')
+  const start = writer([{ id: 1 }], { table: 'often' })
+  const writers = async () =>
+    (await sql("SELECT writer FROM weirflow_markers WHERE target ~ 'often' ORDER BY sent_at")).map(
+      ({ writer }) => writer,
+    )
+  for (let runs = 0; runs < 12; runs++) await start({}, { fresh: true, allowRewind: true })
+  const before = await writers()
+  await sql('TRUNCATE often')
+  await start({}, { fresh: true })
+  expect([before.length, await writers()]).toEqual([12, [...before.slice(2), expect.any(String)]])
+})
+
 test('the password is in no error and no checkpoint', async () => {
   await sql('CREATE TABLE quiet (id int)')
   const start = writer([{ id: 1 }], { table: 'quiet' })

@@ -30,17 +30,20 @@ export async function ensureTable(
   ])
   if (!absent) return
   const create = `CREATE TABLE ${schema}.${name} (${columns})`
-  await explaining(`Have this run, and grant the job's user SELECT, INSERT and UPDATE on the table: ${create}`, () =>
-    session.rows(create).catch((error: ServerError) => {
-      if (!MADE_MEANWHILE.includes(error.sqlState ?? '')) throw error
-    }),
+  await explaining(
+    `Have this run, and grant the job's user SELECT, INSERT, UPDATE and DELETE on the table: ${create}`,
+    () =>
+      session.rows(create).catch((error: ServerError) => {
+        if (!MADE_MEANWHILE.includes(error.sqlState ?? '')) throw error
+      }),
   )
 }
 
 /** The run's markers for other tables count too, so that renaming the table repeats nothing. */
 export function readMarkers(session: Session, table: Table, runId: string): Promise<Marker[]> {
   return session.rows<Marker>(
-    `SELECT writer, sequence::float8 FROM ${table.schema}.${MARKERS.name} WHERE target = $1 OR strpos(writer, $2) > 0`,
+    `SELECT writer, sequence::float8 FROM ${table.schema}.${MARKERS.name}
+     WHERE target = $1 OR strpos(writer, $2) > 0 ORDER BY sent_at`,
     [table.name, `.${runId}.`],
   )
 }
@@ -73,6 +76,14 @@ export async function advanceMarker(session: Session, table: Table, { writer, se
     [table.name, writer, sequence],
   )
   return advanced.length > 0
+}
+
+/** Without the right to delete, the markers just stay. */
+export async function deleteMarkers(session: Session, table: Table, writers: readonly string[]): Promise<void> {
+  if (writers.length === 0) return
+  const markers = `${table.schema}.${MARKERS.name}`
+  const [{ may }] = await session.rows<{ may: boolean }>("SELECT has_table_privilege($1, 'DELETE') AS may", [markers])
+  if (may) await session.rows(`DELETE FROM ${markers} WHERE target = $1 AND writer = ANY($2)`, [table.name, writers])
 }
 
 /** `lines` are rows for `COPY`, each with a record and a cause. */

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { StreamError } from '../../core/errors.js'
 import type { Batch } from '../write-ahead/write-ahead.js'
 import { escaped, grouped, halves, mergedByKey, namesOf, REFUSED, type Run, rowAsJson, runsOf } from './batch-format.js'
-import { advanceMarker, keepRefused, REFUSED_ROWS } from './bookkeeping.js'
+import { advanceMarker, deleteMarkers, keepRefused, REFUSED_ROWS } from './bookkeeping.js'
 import type { Target } from './encoder.js'
 import { quoted, ServerError, type Session } from './session.js'
 
@@ -54,6 +54,7 @@ export class Sender {
     await session.rows(this.stage ? `${BEGIN}; ${this.stage.create}` : BEGIN)
     this.stageIsEmpty = true
     if (await advanceMarker(session, target.table, batch)) {
+      await deleteMarkers(session, target.table, batch.obsolete)
       const runs = runsOf(batch.bytes)
       const rows = runs.filter(({ columns }) => columns !== REFUSED)
       const [refused] = grouped(runs.filter(({ columns }) => columns === REFUSED))

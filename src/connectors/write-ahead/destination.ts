@@ -14,6 +14,8 @@ export interface Batch extends Marker {
   readonly records: number
   /** What `encode` wrote for those records, perhaps in an earlier process. It must not be changed, or kept after `send`. */
   readonly bytes: Uint8Array
+  /** Writers of long-gone runs, whose markers may be deleted in the same transaction. */
+  readonly obsolete: readonly string[]
 }
 
 /** Calls that return a promise do not overlap, except for `close`. */
@@ -25,7 +27,10 @@ export interface DestinationClient<T> {
    * has reached the batch's sequence, stores the records and the new marker. If it throws, the job restarts and retries.
    */
   send(batch: Batch): Promise<void>
-  /** The committed markers of all who have written to this destination. It must not disturb a sender. */
+  /**
+   * The committed markers of all who have written to this destination. It must not disturb a sender. A destination that
+   * deletes `obsolete` markers gives them in the order in which they last moved.
+   */
   markers(): Promise<readonly Marker[]>
   /** Whether all output has been removed, so that a new run cannot mix with an earlier one. */
   isEmpty?(): Promise<boolean>

@@ -1,5 +1,6 @@
 import type { SinkContext } from '../../core/sink.js'
 import type { DestinationClient } from './destination.js'
+import { findObsolete } from './obsolete.js'
 import {
   attachmentName,
   formatWriter,
@@ -33,9 +34,11 @@ export class Outbox {
   private readonly batches: HeldBatch[] = []
   /** Restored batches that other subtasks send. */
   private others: PendingBatch[] = []
+  /** Goes with the next batch. */
+  private obsolete: readonly string[] = []
 
   private constructor(
-    private readonly client: Pick<DestinationClient<unknown>, 'send' | 'markers'>,
+    private readonly client: Pick<DestinationClient<unknown>, 'send' | 'markers' | 'isEmpty'>,
     private readonly context: SinkContext<WriteAheadState>,
     private readonly sent: Progress,
   ) {
@@ -48,8 +51,10 @@ export class Outbox {
 
   static async open(client: Outbox['client'], context: SinkContext<WriteAheadState>): Promise<Outbox> {
     const { family } = lineageOf(context)
-    const sent = new Progress((await client.markers()).filter(({ writer }) => parseWriter(writer).family === family))
+    const markers = await client.markers()
+    const sent = new Progress(markers.filter(({ writer }) => parseWriter(writer).family === family))
     const outbox = new Outbox(client, context, sent)
+    if (context.subtask === 0) outbox.obsolete = await findObsolete(markers, context, client)
     const restored = context.published ? [] : context.restored.flatMap(({ pending }) => pending)
     restored.sort((a, b) => a.generation - b.generation || a.sequence - b.sequence)
     for (const batch of restored.filter((batch) => !sent.covers(batch))) {
@@ -80,7 +85,8 @@ export class Outbox {
       const { generation, ...batch } = held
       await this.awaitOthersBefore(generation)
       this.context.signal.throwIfAborted()
-      await this.client.send(batch)
+      await this.client.send({ ...batch, obsolete: this.obsolete })
+      this.obsolete = []
       this.sent.add(batch)
       this.batches.shift()
       this.unsentBytes -= batch.bytes.length

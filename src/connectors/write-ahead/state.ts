@@ -30,7 +30,7 @@ export interface WriterName {
 
 const tagOf = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 12)
 
-type Start = Pick<SinkContext<WriteAheadState>, 'sinkId' | 'run' | 'restored'>
+export type Start = Pick<SinkContext<WriteAheadState>, 'sinkId' | 'run' | 'restored'>
 
 export function lineageOf({ sinkId, run, restored }: Start): Omit<WriterName, 'subtask'> {
   return {

@@ -1,7 +1,7 @@
 import type { ConnectionOptions } from 'node:tls'
 import { type Duration, toMillis } from '../../../core/duration.js'
 import { StreamError } from '../../../core/errors.js'
-import { checkChoice } from '../../../core/options.js'
+import { checkChoice, checkOptions } from '../../../core/options.js'
 
 const MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512', 'OAUTHBEARER'] as const
 const DEFAULT_PORT = 9092
@@ -11,7 +11,7 @@ const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/
 /** In the order of their codes in the protocol. */
 export const COMPRESSIONS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'] as const
 export type Compression = (typeof COMPRESSIONS)[number]
-export const VALUE_FORMATS = ['json', 'text', 'bytes'] as const
+const VALUE_FORMATS = ['json', 'text', 'bytes'] as const
 export type ValueFormat = (typeof VALUE_FORMATS)[number]
 
 /** A function is called for each connection, so that the secret can be renewed. */
@@ -33,7 +33,13 @@ export interface KafkaConnectionOptions {
   retryFor?: Duration
 }
 
-export const CONNECTION_OPTIONS = ['brokers', 'tls', 'sasl', 'clientId', 'retryFor'] as const
+/** What reading and writing have in common. */
+export interface KafkaOptions extends KafkaConnectionOptions {
+  /** How values are read or written. `'json'` by default. */
+  format?: ValueFormat
+}
+
+const COMMON_OPTIONS: readonly (keyof KafkaOptions)[] = ['brokers', 'tls', 'sasl', 'clientId', 'retryFor', 'format']
 
 export interface Address {
   readonly host: string
@@ -48,6 +54,11 @@ export interface ClusterSettings {
   readonly sasl: Sasl | undefined
   readonly clientId: string
   readonly retryForMs: number
+}
+
+export interface KafkaSettings {
+  readonly cluster: ClusterSettings
+  readonly format: ValueFormat
 }
 
 export const addressText = ({ host, port }: Address): string => `${host.includes(':') ? `[${host}]` : host}:${port}`
@@ -100,4 +111,15 @@ export function clusterSettings(options: KafkaConnectionOptions, owner: string):
     clientId,
     retryForMs: toMillis(retryFor, optionName('retryFor', owner)),
   }
+}
+
+/** Refuses an option that is neither common nor among `ownNames`. */
+export function kafkaSettings<Options extends KafkaOptions>(
+  options: Options,
+  ownNames: readonly (keyof Options & string)[],
+  owner: string,
+): KafkaSettings {
+  checkOptions(options, [...COMMON_OPTIONS, ...ownNames], owner)
+  const format = checkChoice(options.format ?? 'json', VALUE_FORMATS, optionName('format', owner))
+  return { cluster: clusterSettings(options, owner), format }
 }

@@ -1,18 +1,15 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { type Duration, toPositiveMillis } from '../../../core/duration.js'
 import { type EventTime, toEpochMillis } from '../../../core/event-time.js'
-import { checkChoice, checkOptions } from '../../../core/options.js'
+import { checkChoice } from '../../../core/options.js'
 import { LARGE_INTEGERS, type LargeIntegers } from '../../files/read/options.js'
 import {
   badOption,
-  type ClusterSettings,
-  CONNECTION_OPTIONS,
   checkTopic,
-  clusterSettings,
-  type KafkaConnectionOptions,
+  type KafkaOptions,
+  type KafkaSettings,
+  kafkaSettings,
   optionName,
-  VALUE_FORMATS,
-  type ValueFormat,
 } from '../client/settings.js'
 
 const OWNER = 'readKafka'
@@ -20,14 +17,12 @@ const OWNER = 'readKafka'
 /** A time, or offsets by partition. */
 export type KafkaBound = { time: EventTime } | { offsets: Readonly<Record<number, number>> }
 
-export interface ReadKafkaOptions<Value = unknown> extends KafkaConnectionOptions {
+export interface ReadKafkaOptions<Value = unknown> extends KafkaOptions {
   topic: string | readonly string[]
   /** Where a first run starts; a resumed one goes on from its checkpoint. `'committed'` takes the offsets of `group`. */
   from?: 'earliest' | 'latest' | 'committed' | Date | KafkaBound
   /** Makes the input end just before this place, as it stood when the first run started. */
   until?: 'latest' | Date | KafkaBound
-  /** How values are read. `'json'` by default. */
-  format?: ValueFormat
   /** Checks and converts each value. Any synchronous Standard Schema, such as zod's. */
   schema?: StandardSchemaV1<unknown, Value>
   /** Gives each value in a `KafkaMessage`, with its key, headers and place. With `'bytes'`, those are not decoded. */
@@ -64,12 +59,10 @@ export type Bound =
   | { readonly timeMs: number }
   | { readonly offsets: Readonly<Record<number, number>> }
 
-export interface ReadSettings {
-  readonly cluster: ClusterSettings
+export interface ReadSettings extends KafkaSettings {
   readonly topics: readonly string[]
   readonly from: Bound
   readonly until: Bound | undefined
-  readonly format: ValueFormat
   readonly schema: StandardSchemaV1.Props | undefined
   readonly envelope: boolean | 'bytes'
   readonly tombstones: 'reject' | 'skip' | 'keep'
@@ -80,8 +73,7 @@ export interface ReadSettings {
 }
 
 const OPTIONS: readonly (keyof ReadKafkaOptions)[] = [
-  ...CONNECTION_OPTIONS,
-  ...(['topic', 'from', 'until', 'format', 'schema', 'envelope', 'tombstones', 'largeIntegers'] as const),
+  ...(['topic', 'from', 'until', 'schema', 'envelope', 'tombstones', 'largeIntegers'] as const),
   ...(['onGap', 'group', 'discoverEvery'] as const),
 ]
 
@@ -102,7 +94,7 @@ function boundOf(given: unknown, name: string, words: readonly Bound[], topics: 
 }
 
 export function readSettings(options: ReadKafkaOptions): ReadSettings {
-  checkOptions(options, OPTIONS, OWNER)
+  const common = kafkaSettings(options, OPTIONS, OWNER)
   const { from = 'earliest', until, schema, envelope = false, tombstones, group, discoverEvery = '5s' } = options
   const names = [options.topic].flat()
   const topics = [...new Set(names.length > 0 ? names : [''])].map((name) => checkTopic(name, 'topic', OWNER)).sort()
@@ -116,11 +108,10 @@ export function readSettings(options: ReadKafkaOptions): ReadSettings {
   const choice = <const T extends string>(name: keyof ReadKafkaOptions, choices: readonly T[]): T =>
     checkChoice((options[name] ?? choices[0]) as T, choices, optionName(name, OWNER))
   return {
-    cluster: clusterSettings(options, OWNER),
+    ...common,
     topics,
     from: boundOf(from, 'from', ['earliest', 'latest', 'committed'], topics),
     until: until === undefined ? undefined : boundOf(until, 'until', ['latest'], topics),
-    format: choice('format', VALUE_FORMATS),
     schema: schema?.['~standard'],
     envelope,
     tombstones: envelope && tombstones === undefined ? 'keep' : choice('tombstones', ['reject', 'skip']),

@@ -1,5 +1,5 @@
 import { BatchBuffer } from '../../write-ahead/batch-buffer.js'
-import type { Marker } from '../../write-ahead/write-ahead.js'
+import type { Batch, Marker } from '../../write-ahead/write-ahead.js'
 import type { Cluster, Topic } from '../client/cluster.js'
 import { Fetcher } from '../client/fetcher.js'
 import { EARLIEST, HIGH_WATERMARK, listOffsets, READ_UNCOMMITTED } from '../client/offsets.js'
@@ -9,6 +9,7 @@ import { type Packed, Packer } from './packer.js'
 import { sameTopic } from './topics.js'
 
 const PARTITION = 0
+const MAX_BATCH_BYTES = 2 ** 16
 const FETCH_BYTES = 4 * 2 ** 20
 /** A control record's key is a version and a type, of two bytes each. */
 const CONTROL_TYPE_AT = 2
@@ -45,14 +46,15 @@ export class MarkerLog {
     return sequence <= (this.committed.get(writer) ?? 0)
   }
 
-  /** The record that stores a marker. */
-  recordOf(marker: Marker): Packed {
-    const target = { topic: this.topic.name, partitions: 1, maxBatchBytes: Infinity, needsKeys: true }
-    const key = ({ writer }: Marker): string => this.prefix + writer
-    const value = ({ sequence }: Marker): number => sequence
-    const entry = new BatchBuffer()
-    new MessageEncoder({ ...target, key, value, format: 'json' }, target).encode(marker, entry)
-    return new Packer().pack(entry.take(), target)[PARTITION][0]
+  /** The records that store a batch's marker, and delete the obsolete ones. */
+  recordsOf(batch: Batch): Packed[] {
+    const target = { topic: this.topic.name, partitions: 1, maxBatchBytes: MAX_BATCH_BYTES, needsKeys: true }
+    const key = (writer: string): string => this.prefix + writer
+    const value = (writer: string): number | null => (writer === batch.writer ? batch.sequence : null)
+    const encoder = new MessageEncoder({ ...target, key, value, format: 'json' }, target)
+    const entries = new BatchBuffer()
+    for (const writer of [batch.writer, ...batch.obsolete]) encoder.encode(writer, entries)
+    return new Packer().pack(entries.take(), target)[PARTITION]
   }
 
   /** Reads on to the log's end. */
@@ -82,6 +84,12 @@ export class MarkerLog {
     return (await listOffsets(this.cluster, this.topic.name, [PARTITION], which))[0]
   }
 
+  /** Keeps `committed` in the order of the log. A tombstone has the sequence 0. */
+  private commit({ writer, sequence }: Marker): void {
+    this.committed.delete(writer)
+    if (sequence > 0) this.committed.set(writer, sequence)
+  }
+
   private apply(batch: RecordBatch): void {
     const { transactor } = batch
     const cursor = new RecordCursor()
@@ -93,12 +101,12 @@ export class MarkerLog {
       const { bytes, keyStart, keyLength, valueStart, valueLength } = cursor
       const key = bytes.toString('latin1', keyStart, keyStart + keyLength)
       if (batch.isControl) commits = bytes.readInt16BE(keyStart + CONTROL_TYPE_AT) === COMMIT
-      else if (key.startsWith(this.prefix) && valueLength > 0) {
-        const sequence = Number(bytes.toString('latin1', valueStart, valueStart + valueLength))
+      else if (key.startsWith(this.prefix)) {
+        const sequence = valueLength > 0 ? Number(bytes.toString('latin1', valueStart, valueStart + valueLength)) : 0
         markers.push({ writer: key.slice(this.prefix.length), sequence })
       }
     }
-    if (commits) for (const { writer, sequence } of markers) this.committed.set(writer, sequence)
+    if (commits) for (const marker of markers) this.commit(marker)
     if (commits || batch.isControl || markers.length === 0) this.undecided.delete(transactor)
     else this.undecided.set(transactor, markers)
     this.next = { offset: batch.nextOffset, epoch: batch.leaderEpoch }

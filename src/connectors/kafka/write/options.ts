@@ -1,32 +1,27 @@
 import { type Duration, type Size, toPositiveMillis } from '../../../core/duration.js'
 import type { Key } from '../../../core/key.js'
-import { checkChoice, checkOptions } from '../../../core/options.js'
+import { checkChoice } from '../../../core/options.js'
 import {
   badOption,
-  type ClusterSettings,
   COMPRESSIONS,
-  CONNECTION_OPTIONS,
   type Compression,
   checkTopic,
-  clusterSettings,
-  type KafkaConnectionOptions,
+  type KafkaOptions,
+  type KafkaSettings,
+  kafkaSettings,
   optionName,
-  VALUE_FORMATS,
-  type ValueFormat,
 } from '../client/settings.js'
 
 const OWNER = 'writeKafka'
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
 
-export interface WriteKafkaOptions<T> extends KafkaConnectionOptions {
+export interface WriteKafkaOptions<T> extends KafkaOptions {
   topic: string
   /** A field's name, or a function. Text and bytes go as they are, `null` is no key, and all else goes as JSON. */
   key?: (keyof T & string) | ((record: T) => Key | Uint8Array | null)
   /** What to write in place of the whole record. `null` makes a tombstone. */
   value?: (record: T) => unknown
   headers?: (record: T) => Readonly<Record<string, string | Uint8Array | null>>
-  /** How values are written. `'json'` by default. */
-  format?: ValueFormat
   /** `'none'` by default. */
   compression?: Compression
   /** The compacted topic that says how far the output has got. `weirflow-markers` by default. */
@@ -39,10 +34,8 @@ export interface WriteKafkaOptions<T> extends KafkaConnectionOptions {
   maxUnsent?: Size
 }
 
-export interface WriteSettings<T> extends Pick<WriteKafkaOptions<T>, 'topic' | 'value' | 'headers'> {
-  readonly cluster: ClusterSettings
+export interface WriteSettings<T> extends KafkaSettings, Pick<WriteKafkaOptions<T>, 'topic' | 'value' | 'headers'> {
   readonly key: ((record: T) => unknown) | undefined
-  readonly format: ValueFormat
   readonly compression: Compression
   readonly markerTopic: string
   readonly transactionalIdPrefix: string
@@ -50,14 +43,13 @@ export interface WriteSettings<T> extends Pick<WriteKafkaOptions<T>, 'topic' | '
 }
 
 const OPTIONS: readonly (keyof WriteKafkaOptions<unknown>)[] = [
-  ...CONNECTION_OPTIONS,
-  ...(['topic', 'key', 'value', 'headers', 'format', 'compression'] as const),
+  ...(['topic', 'key', 'value', 'headers', 'compression'] as const),
   ...(['markerTopic', 'transactionalIdPrefix', 'transactionTimeout', 'maxUnsent'] as const),
 ]
 
 export function writeSettings<T>(options: WriteKafkaOptions<T>): WriteSettings<T> {
-  checkOptions(options, OPTIONS, OWNER)
-  const { key, value, headers, format = 'json', compression = 'none', markerTopic = 'weirflow-markers' } = options
+  const common = kafkaSettings(options, OPTIONS, OWNER)
+  const { key, value, headers, compression = 'none', markerTopic = 'weirflow-markers' } = options
   const { transactionalIdPrefix = 'weirflow.', transactionTimeout = '1m' } = options
   if (key !== undefined && typeof key !== 'string' && typeof key !== 'function') {
     throw badOption('key', OWNER, "a field's name, or a function of the record")
@@ -69,12 +61,11 @@ export function writeSettings<T>(options: WriteKafkaOptions<T>): WriteSettings<T
   if (markerTopic === options.topic) throw badOption('markerTopic', OWNER, 'another topic than that of the output')
   const timeoutMs = toPositiveMillis(transactionTimeout, optionName('transactionTimeout', OWNER))
   return {
-    cluster: clusterSettings(options, OWNER),
+    ...common,
     topic: checkTopic(options.topic, 'topic', OWNER),
     key: typeof key === 'string' ? (record) => record?.[key] : key,
     value,
     headers,
-    format: checkChoice(format, VALUE_FORMATS, optionName('format', OWNER)),
     compression: checkChoice(compression, COMPRESSIONS, optionName('compression', OWNER)),
     markerTopic: checkTopic(markerTopic, 'markerTopic', OWNER),
     transactionalIdPrefix,

@@ -98,7 +98,7 @@ export class TopicClient<T> implements DestinationClient<T> {
     }
     await producer.transact([
       { topic, batches: this.packer.pack(batch.bytes, target), compression: settings.compression },
-      { topic: await sameTopic(cluster, log.topic), batches: [[log.recordOf(batch)]], compression: 'none' },
+      { topic: await sameTopic(cluster, log.topic), batches: [log.recordsOf(batch)], compression: 'none' },
     ])
     // A commit is acknowledged before it shows. A checkpoint must not call the batch sent while a restart could miss it.
     for (const deadline = cluster.clock.monotonic() + REQUEST_TIMEOUT_MS; !log.covers(batch); await log.readOn()) {
