@@ -1,5 +1,6 @@
 export { createJob, type Job, type SourceOptions } from './api/job.js'
 export type { KeyedStream, WindowedStream } from './api/keyed-stream.js'
+export type { Match, MatchStream, PartialMatch } from './api/ordered.js'
 export type { ProcessStream, StepStream, Stream, WindowStream } from './api/stream.js'
 export type { BroadcastOptions, BroadcastStream, ConnectedStreams } from './api/two-inputs.js'
 export type {
@@ -43,6 +44,8 @@ export {
   value,
 } from './operators/declarations.js'
 export type { BroadcastProcess, ConnectedProcess, KeyedContext, KeyedProcess } from './operators/keyed-process.js'
+export type { MatchOptions, Skip } from './operators/patterns/options.js'
+export { type Pattern, type PatternStart, pattern } from './operators/patterns/pattern.js'
 export type { PlainProcess } from './operators/plain-process.js'
 export { type Emit, output, type ProcessContext, type SideOutput } from './operators/process.js'
 export type { Timer, Timers } from './operators/timers.js'

@@ -1,7 +1,7 @@
 import { describeValue } from '../core/describe.js'
 import { StreamError } from '../core/errors.js'
 import type { KeyedDefinition } from '../operators/operator.js'
-import type { Input, PlanNode } from './plan.js'
+import type { Input, KeyedNode, PlanNode } from './plan.js'
 
 /** The nodes of a job that is being built. */
 export class Graph {
@@ -34,7 +34,7 @@ export function flowFrom(flow: Omit<Flow, 'inputs'>, from: PlanNode, port: strin
   return { graph: flow.graph, inputs: [{ from, port, routing: 'forward' }], timed, bounded: flow.bounded }
 }
 
-export function addKeyed({ graph, inputs, timed }: Flow, name: string, definition: KeyedDefinition): PlanNode {
+export function addKeyed({ graph, inputs, timed }: Flow, name: string, definition: KeyedDefinition): KeyedNode {
   return graph.add({ type: 'keyed', name, description: definition.description, inputs, timed, definition })
 }
 

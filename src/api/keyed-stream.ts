@@ -1,5 +1,3 @@
-import { lateSinkId } from '../checkpoint/renames.js'
-import { lateRecordSink } from '../connectors/late-records.js'
 import type { Aggregate } from '../core/aggregate.js'
 import { describeValue } from '../core/describe.js'
 import { StreamError } from '../core/errors.js'
@@ -13,7 +11,7 @@ import {
   type VersionOptions,
 } from '../operators/declarations.js'
 import { type KeyedProcess, type KeyedStates, keyedProcess } from '../operators/keyed-process.js'
-import { UNCLAIMED_LATE } from '../operators/operator.js'
+import type { MatchOptions } from '../operators/patterns/options.js'
 import { checkProcess, requireHandler, type SideOutputs } from '../operators/process.js'
 import type { Reducer } from '../operators/reducer.js'
 import { runningAggregate, runningReduce } from '../operators/running.js'
@@ -28,8 +26,19 @@ import {
 } from '../operators/windows/contents.js'
 import { windowed } from '../operators/windows/definition.js'
 import type { Windows } from '../operators/windows/kinds.js'
-import { addKeyed, type Flow, flowFrom, nameWithId } from './graph.js'
-import { type None, ProcessStream, StepStream, Stream, WindowStream } from './stream.js'
+import { addKeyed, type Flow, nameWithId } from './graph.js'
+import { keepLateRecords } from './late.js'
+import {
+  addKeyedProcess,
+  addMatch,
+  type LateIf,
+  type MatchStream,
+  ORDER_OPTIONS,
+  type OrderOptions,
+  type PatternOf,
+  type RecordOrder,
+} from './ordered.js'
+import { type None, type ProcessStream, StepStream, Stream, WindowStream } from './stream.js'
 import { type BroadcastOptions, BroadcastStream, ConnectedStreams } from './two-inputs.js'
 
 type Results<A> = { [Name in keyof A]: A[Name] extends Aggregate<never, infer Result> ? Result : never }
@@ -53,14 +62,28 @@ export class KeyedStream<T, K extends Key> {
     )
   }
 
-  process<Out = never, States extends KeyedStates = None, Outputs extends SideOutputs = None>(
+  process<
+    Out = never,
+    States extends KeyedStates = None,
+    Outputs extends SideOutputs = None,
+    Order extends RecordOrder = 'arrival',
+  >(
     id: string,
-    definition: KeyedProcess<T, Out, K, States, Outputs>,
-  ): ProcessStream<Out, Outputs> {
+    definition: KeyedProcess<T, Out, K, States, Outputs> & OrderOptions<T, Order>,
+  ): ProcessStream<Out, Outputs> & LateIf<Order, T> {
     const name = nameWithId('process', id)
-    checkProcess(definition, name, { scope: 'keyed', handler: 'onTimer' })
+    checkProcess(definition, name, { scope: 'keyed', handler: 'onTimer', more: ORDER_OPTIONS })
     const keyed = keyedProcess(id, definition as Parameters<typeof keyedProcess>[1], this.#flow)
-    return new ProcessStream(this.#flow, addKeyed(this.#flow, name, keyed), definition.outputs)
+    return addKeyedProcess(this.#flow, name, keyed, definition) as ProcessStream<Out, Outputs> & LateIf<Order, T>
+  }
+
+  /** Finds a pattern in each key's records, in event-time order. */
+  match<Steps>(
+    id: string,
+    pattern: PatternOf<T, Steps>,
+    options: MatchOptions<T, NoInfer<keyof Steps>> = {},
+  ): MatchStream<T, K, Steps> {
+    return addMatch(this.#flow, id, pattern, options)
   }
 
   /** After each record, its key's records so far, reduced to one. */
@@ -158,17 +181,7 @@ export class WindowedStream<T, K extends Key> {
       )
     }
     const node = addKeyed(flow, name, windowed(id, windows, contents, options))
-    if (time === 'event') {
-      flow.graph.add({
-        type: 'sink',
-        name: `keeping the late records of ${name}`,
-        description: { id: lateSinkId(id), kind: 'sink', identity: '', states: [] },
-        inputs: flowFrom(flow, node, UNCLAIMED_LATE).inputs,
-        timed: true,
-        sink: lateRecordSink(id),
-        keepsLateOf: id,
-      })
-    }
+    if (time === 'event') keepLateRecords(flow, node)
     return new WindowStream(flow, node, flow.timed && time !== 'processing')
   }
 }

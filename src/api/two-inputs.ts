@@ -11,6 +11,7 @@ import {
 } from '../operators/keyed-process.js'
 import { checkProcess, type SideOutputs } from '../operators/process.js'
 import { addKeyed, type Flow, nameWithId } from './graph.js'
+import { addKeyedProcess, type LateIf, ORDER_OPTIONS, type OrderOptions, type RecordOrder } from './ordered.js'
 import { canWait } from './source-ties.js'
 import { type None, ProcessStream } from './stream.js'
 
@@ -69,13 +70,23 @@ export class BroadcastStream<T, B, K extends Key> {
     this.#backlogFirst = options.backlogFirst
   }
 
-  process<Out = never, States extends StatesWithBroadcast = None, Outputs extends SideOutputs = None>(
+  process<
+    Out = never,
+    States extends StatesWithBroadcast = None,
+    Outputs extends SideOutputs = None,
+    Order extends RecordOrder = 'arrival',
+  >(
     id: string,
-    definition: BroadcastProcess<T, B, Out, K, States, Outputs>,
-  ): ProcessStream<Out, Outputs> {
+    definition: BroadcastProcess<T, B, Out, K, States, Outputs> & OrderOptions<T, Order>,
+  ): ProcessStream<Out, Outputs> & LateIf<Order, T> {
     const flow = this.#flow
     const name = nameWithId('process', id)
-    checkProcess(definition, name, { scope: 'keyed', handler: 'onTimer', required: ['onRecord', 'onBroadcast'] })
+    checkProcess(definition, name, {
+      scope: 'keyed',
+      handler: 'onTimer',
+      required: ['onRecord', 'onBroadcast'],
+      more: ORDER_OPTIONS,
+    })
     if (definition.onBroadcast.length > 2) {
       throw new StreamError(
         'invalid-job',
@@ -92,7 +103,8 @@ export class BroadcastStream<T, B, K extends Key> {
     }
     const broadcast = this.#broadcast.inputs.map((input) => ({ ...input, routing: 'broadcast' as const, backlogFirst }))
     const inputs = [...flow.inputs, ...broadcast]
-    const node = addKeyed({ ...flow, inputs }, name, keyedProcess(id, definition as AnyProcess, flow))
-    return new ProcessStream(flow, node, definition.outputs)
+    const keyed = keyedProcess(id, definition as AnyProcess, flow)
+    return addKeyedProcess({ ...flow, inputs }, name, keyed, definition) as ProcessStream<Out, Outputs> &
+      LateIf<Order, T>
   }
 }

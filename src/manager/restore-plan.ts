@@ -22,7 +22,7 @@ export interface StateFinding extends Omit<Finding, 'fate'> {
 }
 
 export function keepsLateRecords(id: string, operators: readonly OperatorDescription[]): boolean {
-  return operators.some((window) => window.kind === 'window' && lateSinkId(window.id) === id)
+  return operators.some((operator) => operator.kind !== 'sink' && lateSinkId(operator.id) === id)
 }
 
 export function nameOf({ operator, state }: Pick<Finding, 'operator' | 'state'>): string {

@@ -63,14 +63,16 @@ interface ProcessKind {
   /** The one that may be left out. */
   readonly handler: 'onTimer' | 'onEnd'
   readonly required?: readonly string[]
+  /** Its further options. */
+  readonly more?: readonly string[]
 }
 
 export function checkProcess(
   definition: AnyDefinition,
   operator: string,
-  { scope, handler, required = ['onRecord'] }: ProcessKind,
+  { scope, handler, required = ['onRecord'], more = [] }: ProcessKind,
 ): void {
-  checkOptions(definition, ['state', 'outputs', ...required, handler, 'open', 'close'], operator)
+  checkOptions(definition, ['state', 'outputs', ...required, handler, 'open', 'close', ...more], operator)
   for (const name of required) requireHandler(Reflect.get(definition, name), `${operator}: ${name}`)
   const optional = Reflect.get(definition, handler)
   if (optional !== undefined) requireHandler(optional, `${operator}: ${handler}`)

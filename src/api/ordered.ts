@@ -1,0 +1,90 @@
+/** The keyed steps that take their records in event-time order: `match`, and a `process` that asks for it. */
+import { StreamError } from '../core/errors.js'
+import { checkChoice } from '../core/options.js'
+import { inEventTimeOrder, type TieOptions } from '../operators/event-time-order.js'
+import { type KeyedDefinition, LATE } from '../operators/operator.js'
+import { matching, TIMED_OUT } from '../operators/patterns/matcher.js'
+import { checkMatchOptions, type MatchOptions } from '../operators/patterns/options.js'
+import { type Pattern, type PatternStart, shapeOfPattern } from '../operators/patterns/pattern.js'
+import { checkPattern } from '../operators/patterns/steps.js'
+import type { SideOutputs } from '../operators/process.js'
+import { requireSynchronous } from '../operators/synchronous.js'
+import { addKeyed, type Flow, flowFrom, nameWithId } from './graph.js'
+import { keepLateRecords } from './late.js'
+import type { KeyedNode } from './plan.js'
+import { ProcessStream, StepStream, Stream } from './stream.js'
+
+export type RecordOrder = 'arrival' | 'event-time'
+
+export const ORDER_OPTIONS = ['order', 'breakTies']
+
+export interface OrderOptions<T, Order extends RecordOrder = RecordOrder> extends TieOptions<T> {
+  /** With `'event-time'`, each record waits for the watermark, and a key's records and timers come by their times. */
+  order?: Order
+}
+
+export interface WithLate<T> {
+  /** The records that came after the watermark had passed them. Unless the job reads them, they are kept in its directory. */
+  readonly late: Stream<T>
+}
+
+export type LateIf<Order, T> = Order extends 'event-time' ? WithLate<T> : unknown
+
+type Flat<Fields> = { [Name in keyof Fields]: Fields[Name] } & {}
+
+/** `start` and `end` are the event times of its first and last records. */
+export type Match<K, Steps> = Flat<{ key: K; start: number; end: number } & Steps>
+/** A step that it had not reached is absent, or empty if it repeats. */
+export type PartialMatch<K, Steps> = Match<K, Partial<Steps>>
+
+export interface MatchStream<T, K, Steps> extends StepStream<Match<K, Steps>>, WithLate<T> {
+  /** The partial matches that ran out of time, or of input. Unless the job reads them, they are dropped. */
+  readonly timedOut: Stream<PartialMatch<K, Steps>>
+}
+
+export type PatternOf<T, Steps> = Pattern<T, Steps> | ((pattern: PatternStart<T>) => Pattern<T, Steps>)
+
+function addOrdered(flow: Flow, name: string, definition: KeyedDefinition, options: MatchOptions<unknown>): KeyedNode {
+  if (!flow.timed) {
+    throw new StreamError(
+      'invalid-job',
+      `${name} takes its records in event-time order, but its stream has no event time. Give every source before it an eventTime.`,
+    )
+  }
+  if (options.breakTies !== undefined) requireSynchronous(options.breakTies, `\`breakTies\` of ${name}`)
+  const node = addKeyed(flow, name, inEventTimeOrder(definition, options))
+  keepLateRecords(flow, node)
+  return node
+}
+
+export function addKeyedProcess(
+  flow: Flow,
+  name: string,
+  definition: KeyedDefinition,
+  { order = 'arrival', breakTies, outputs }: OrderOptions<never> & { outputs?: SideOutputs },
+): ProcessStream<unknown, unknown> {
+  if (checkChoice(order, ['arrival', 'event-time'], `\`order\` of ${name}`) === 'event-time') {
+    const node = addOrdered(flow, name, definition, { breakTies } as TieOptions<unknown>)
+    return Object.assign(new ProcessStream(flow, node, outputs), { late: new Stream(flowFrom(flow, node, LATE)) })
+  }
+  if (breakTies === undefined) return new ProcessStream(flow, addKeyed(flow, name, definition), outputs)
+  throw new StreamError('invalid-job', `${name} has breakTies, which needs order: 'event-time'. Add that.`)
+}
+
+export function addMatch<T, K, Steps>(
+  flow: Flow,
+  id: string,
+  pattern: PatternOf<T, Steps>,
+  typed: MatchOptions<T, keyof Steps>,
+): MatchStream<T, K, Steps> {
+  const name = nameWithId('match', id)
+  const options = typed as MatchOptions<unknown>
+  const shape = shapeOfPattern(pattern, name)
+  checkPattern(shape, name)
+  checkMatchOptions(options, name)
+  const node = addOrdered(flow, name, matching(id, shape, options), options)
+  return Object.assign(new StepStream<Match<K, Steps>>(flow, node), {
+    late: new Stream<T>(flowFrom(flow, node, LATE)),
+    timedOut: new Stream<PartialMatch<K, Steps>>(flowFrom(flow, node, TIMED_OUT)),
+  })
+}
