@@ -165,11 +165,11 @@ export class CheckpointDriver implements Checkpoints {
     this.alarm?.cancel()
     this.alarm = undefined
     if (!Number.isFinite(atMs)) return
-    const cancel = this.clock.after(Math.ceil(atMs - this.clock.monotonic()), () => {
+    const wake = (): void => {
       this.alarm = undefined
       this.dispatch({ kind: 'woke' })
-    })
-    this.alarm = { atMs, cancel }
+    }
+    this.alarm = { atMs, cancel: this.clock.after(Math.ceil(atMs - this.clock.monotonic()), wake, 'routine') }
   }
 
   private perform(effect: CoordinatorEffect): void {

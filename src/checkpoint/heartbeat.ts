@@ -1,6 +1,6 @@
 /** Tells other processes that a job is running, with nothing but the files that any storage has. */
 import { randomBytes } from 'node:crypto'
-import { readlink } from 'node:fs/promises'
+import { readlinkSync } from 'node:fs'
 import { hostname } from 'node:os'
 import type { Clock } from '../core/clock.js'
 import { codeOf } from '../core/errors.js'
@@ -13,8 +13,12 @@ const SILENCE_MS = 60_000
 const LOCAL_SILENCE_MS = 24 * 3_600_000
 
 /** Where a process id has its meaning. Containers that share a host name differ in their namespaces. */
-async function thisMachine(): Promise<string> {
-  return `${hostname()} ${await readlink('/proc/self/ns/pid').catch(() => '')}`
+function thisMachine(): string {
+  try {
+    return `${hostname()} ${readlinkSync('/proc/self/ns/pid')}`
+  } catch {
+    return `${hostname()} `
+  }
 }
 
 function processExists(pid: number): boolean {
@@ -42,7 +46,7 @@ export class Heartbeat {
   ) {}
 
   static async start(storage: Storage, clock: Clock): Promise<Heartbeat> {
-    const heartbeat = new Heartbeat(storage, clock, Buffer.from(`${process.pid} ${await thisMachine()}\n`))
+    const heartbeat = new Heartbeat(storage, clock, Buffer.from(`${process.pid} ${thisMachine()}\n`))
     await heartbeat.beat()
     heartbeat.schedule()
     return heartbeat
@@ -66,10 +70,11 @@ export class Heartbeat {
   }
 
   private schedule(): void {
-    this.cancel = this.clock.after(BEAT_EVERY_MS, () => {
+    const beat = (): void => {
       this.schedule()
       this.enqueue(() => this.beat())
-    })
+    }
+    this.cancel = this.clock.after(BEAT_EVERY_MS, beat, 'routine')
   }
 
   /** A failure is no reason to stop the job, and the next beat makes up for it. */
@@ -95,7 +100,7 @@ export class Heartbeat {
 
 /** Describes the process that is running the job, if one is. One that died elsewhere counts for a minute more. */
 export async function findRunner(storage: Storage, nowMs: number, ownToken?: string): Promise<string | undefined> {
-  const machine = await thisMachine()
+  const machine = thisMachine()
   for (const { path, modifiedAt } of await storage.list(EPOCHS_FOLDER)) {
     if (parseEntry(path)?.kind !== 'heartbeat' || (ownToken && path.includes(ownToken))) continue
     const content = Buffer.from((await storage.read(path)) ?? []).toString()

@@ -30,6 +30,12 @@ class TrieNode {
 const root = new TrieNode()
 let trieNodes = 0
 let shapeCount = 0
+let sightingsNeeded = SIGHTINGS_BEFORE_GENERATING
+
+/** From now on, how a value is encoded does not depend on what this thread has encoded before. A replay needs that. */
+export function shapeAtFirstSight(): void {
+  sightingsNeeded = 1
+}
 
 /** `common` skips the wait for further sightings. Past the bounds there is no shape, and callers take their slow path. */
 export function shapeOf(names: readonly string[], common = false): Shape | undefined {
@@ -46,7 +52,7 @@ export function shapeOf(names: readonly string[], common = false): Shape | undef
     }
     node = child
   }
-  if (!node.shape && shapeCount < MAX_SHAPES && (common || ++node.sightings >= SIGHTINGS_BEFORE_GENERATING)) {
+  if (!node.shape && shapeCount < MAX_SHAPES && (common || ++node.sightings >= sightingsNeeded)) {
     node.shape = new Shape(shapeCount++, names)
   }
   return node.shape

@@ -117,7 +117,9 @@ export class Chain {
 
   async start(node: PlanNode, operator: Lifecycle): Promise<void> {
     try {
-      await operator.open?.()
+      const opened = operator.open?.()
+      this.environment.clock.waitFor?.(opened)
+      await opened
     } catch (error) {
       throw blame(error, node.name)
     }
@@ -172,7 +174,9 @@ export class Chain {
   closers(): (() => Promise<unknown>)[] {
     const operators = this.lifecycles.map(({ node, operator }) => async () => {
       try {
-        await operator.close?.()
+        const closed = operator.close?.()
+        this.environment.clock.waitFor?.(closed)
+        await closed
       } catch (error) {
         throw blame(error, node.name)
       }

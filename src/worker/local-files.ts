@@ -43,6 +43,8 @@ export class LocalFiles {
   private readonly localDir: string
   private readonly runFolder: string
   private readonly backend: Settings['state']['backend']
+  /** Nothing of the job is on a disk, so there is no folder to look after. */
+  private inMemory: boolean
   readonly attemptFolder: string
   /** Absent where stored files are local already, and can be linked. */
   readonly copiesFolder: string | undefined
@@ -55,7 +57,8 @@ export class LocalFiles {
     this.localDir = state.localDir
     this.runFolder = join(state.localDir, run.jobId, 'local', run.runId)
     this.attemptFolder = join(this.runFolder, `attempt-${run.epoch}-${run.attempt}`)
-    const durable = checkpoints.enabled && !checkpoints.dir.startsWith('memory:')
+    this.inMemory = checkpoints.dir.startsWith('memory:')
+    const durable = checkpoints.enabled && !this.inMemory
     const linked = isAbsolute(checkpoints.dir) && checkpoints.hardLinks
     this.copiesFolder = durable && !linked ? join(this.runFolder, COPIES) : undefined
   }
@@ -65,6 +68,8 @@ export class LocalFiles {
     const { runFolder, run } = this
     const restoresRocksDb = restored.some(({ subtasks }) => subtasks[0]?.keyed?.rocksdb)
     const usesRocksDb = this.backend === 'rocksdb' || restoresRocksDb
+    this.inMemory &&= !usesRocksDb
+    if (this.inMemory) return
     if (usesRocksDb) await loadRocksDb()
     runFoldersInUse.add(runFolder)
     if (usesRocksDb || this.copiesFolder) {
@@ -97,7 +102,7 @@ export class LocalFiles {
   async clear({ keepCopies }: { keepCopies: boolean }): Promise<void> {
     const { runFolder } = this
     runFoldersInUse.delete(runFolder)
-    if (await isExposed(this.localDir)) return
+    if (this.inMemory || (await isExposed(this.localDir))) return
     // Parts of the job may date from different attempts.
     for (const name of await entriesOf(runFolder)) {
       if (name.startsWith(`attempt-${this.run.epoch}-`)) await remove(join(runFolder, name))

@@ -211,10 +211,11 @@ export class Worker {
   }
 
   private reportPeriodically(): void {
-    this.cancelReport = this.wiring.clock.after(REPORT_EVERY_MS, () => {
+    const report = (): void => {
       this.reportPeriodically()
       this.report()
-    })
+    }
+    this.cancelReport = this.wiring.clock.after(REPORT_EVERY_MS, report, 'routine')
   }
 
   private report(): void {

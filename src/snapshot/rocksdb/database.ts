@@ -41,6 +41,9 @@ const KEY_ENCODER = { readKey: readDatabaseKey, writeKey: writeDatabaseKey } as 
 const WARNINGS_ONLY = 2
 
 export class Database {
+  /** Calls of this thread that RocksDB's own threads have yet to finish, which Node does not list among its requests. */
+  static callsUnderWay = 0
+
   /** Replaces what a failed call throws. */
   explain = (error: unknown): Error =>
     new StreamError('outage', `RocksDB failed in ${this.folder}: ${messageOf(error)}`, { cause: error })
@@ -123,11 +126,11 @@ export class Database {
 
   /** Links the database's files into a new folder. Write nothing until it resolves, or those writes may get in. */
   async checkpoint(folder: string): Promise<void> {
-    await this.db.createCheckpoint(folder).catch((error) => Promise.reject(this.explain(error)))
+    await this.inBackground(this.db.createCheckpoint(folder))
   }
 
   async compact(): Promise<void> {
-    await this.db.compact({ bottommost: true }).catch((error) => Promise.reject(this.explain(error)))
+    await this.inBackground(this.db.compact({ bottommost: true }))
   }
 
   close(): void {
@@ -136,6 +139,11 @@ export class Database {
     } catch {
       // It flushes, which a full disk refuses. Its files are about to be deleted anyway.
     }
+  }
+
+  private async inBackground(call: Promise<unknown>): Promise<void> {
+    Database.callsUnderWay++
+    await call.catch((error) => Promise.reject(this.explain(error))).finally(() => Database.callsUnderWay--)
   }
 
   private call<T>(action: () => T): T {
