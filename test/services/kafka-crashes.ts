@@ -170,7 +170,9 @@ export function crashCases(kafka) {
     await kafka.server.restart(3000)
     expect(windows).toEqual([])
 
+    await kafka.ready(input, 5)
     await kafka.sendValues(input, orders(1000, 2000), 5)
+    expect(await kafka.values(input)).toHaveLength(3000)
     for (const output of outputs) {
       await eventually(async () => (await kafka.values(output)).length >= 3000)
       expectExact(await kafka.values(output), 3000)

@@ -33,10 +33,14 @@ export function useBroker(options?) {
     async topic(partitions = 1, config = {}, name = `topic-${++topics}`) {
       const configs = Object.entries(config).map(([name, value]) => ({ name, value: String(value) }))
       await kafka.admin('createTopics', { topics: [name], partitions, replicas: 1, configs })
-      // The client's producer repeats messages if only some partitions are ready for them.
+      await kafka.ready(name, partitions)
+      return name
+    },
+
+    /** The client's producer repeats messages if only some partitions are ready for them. */
+    async ready(name, partitions) {
       const asked = range(partitions).map((partitionIndex) => ({ partitionIndex, timestamp: -1n }))
       await eventually(() => kafka.admin('listOffsets', { topics: [{ name, partitions: asked }] }).catch(() => false))
-      return name
     },
 
     producer(options = {}) {

@@ -43,6 +43,8 @@ test('the example from Kafka to PostgreSQL is exact after kills and rescales', a
   const last = start('job.ts', '-p', '2')
   await until(() => last.output.stderr.includes('Resumed from checkpoint'))
   await passes(last, ORDERS)
+  // The life before may have sent all of one table's rows and not the other's, which the next run then has to begin for.
+  await until(async () => (await postgres.sql('SELECT sum(orders)::int FROM shop_totals'))[0].sum >= ORDERS)
   last.child.kill('SIGINT')
   expect(await last.ended).toMatchObject({ code: 0 })
 
