@@ -9,6 +9,7 @@ const realNow = performance.now.bind(performance)
 const STEPS_PER_TURN = 4096
 /** File requests that last longer are taken to be someone else's. */
 const DISK_PATIENCE_MS = 60_000
+const LOADING_PATIENCE_MS = 2000
 const FILE_REQUEST = /^(FSReq|CloseReq)/
 const SPINS_BEFORE_SLEEPING = 50
 
@@ -23,6 +24,10 @@ function nextTurn(): Promise<void> {
       resolve()
     }),
   )
+}
+
+function shortSleep(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, 1))
 }
 
 function isDiskBusy(): boolean {
@@ -56,9 +61,16 @@ export class RealWork {
       else {
         since ??= realNow()
         if (realNow() - since > DISK_PATIENCE_MS) return
-        await (spins < SPINS_BEFORE_SLEEPING ? nextTurn() : new Promise((resolve) => setTimeout(resolve, 1)))
+        await (spins < SPINS_BEFORE_SLEEPING ? nextTurn() : shortSleep())
       }
     }
+  }
+
+  /** For what is not announced, such as the loading of a module. Resolves to whether it ended the wait. */
+  async waitWhile(isWaiting: () => boolean): Promise<boolean> {
+    const since = realNow()
+    while (isWaiting() && realNow() - since < Math.max(this.patienceMs, LOADING_PATIENCE_MS)) await shortSleep()
+    return !isWaiting()
   }
 
   private async awaitCalls(): Promise<void> {

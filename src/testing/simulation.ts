@@ -1,5 +1,6 @@
 import { Job } from '../api/job.js'
 import type { Plan } from '../api/plan.js'
+import { EPOCHS_FOLDER, parseEntry } from '../checkpoint/layout.js'
 import { shapeAtFirstSight } from '../codec/shapes.js'
 import type { JobOptions } from '../config/options.js'
 import { describeValue } from '../core/describe.js'
@@ -259,6 +260,9 @@ export class Simulation {
     running.cutOff = true
     running.process.manager.stop('canceled')
     await this.until(() => running.process.end !== undefined)
+    // Its heartbeat names this very process, which would count as still running the job.
+    for (const { path } of await this.storage.list(EPOCHS_FOLDER))
+      if (parseEntry(path)?.kind === 'heartbeat') await this.storage.delete(path)
   }
 
   /** A restart refuses the checkpoint that was under way, and the next attempt is asked again. */
@@ -289,6 +293,8 @@ export class Simulation {
       const error = this.running?.process.end?.error
       if (error) throw error
       if (isMet()) return
+      const isStalled = (): boolean => clock.quietForMs === Infinity && !isMet()
+      if (waitedMs === 0 && isStalled() && (await this.realWork.waitWhile(isStalled))) continue
       if (waitedMs >= PATIENCE.ms) {
         throw new StreamError(
           'outage',
