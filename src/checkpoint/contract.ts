@@ -15,6 +15,8 @@ export interface TaskTiming {
   /** From the trigger to the first barrier's arrival. */
   readonly startDelayMs: number
   readonly alignmentMs: number
+  /** Above zero if the barrier overtook records, which are then stored. */
+  readonly inFlightBytes: number
   readonly syncMs: number
   readonly asyncMs: number
 }

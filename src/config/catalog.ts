@@ -40,6 +40,12 @@ export const CATALOG = {
   ),
   'checkpoints.interval': setting(positiveDuration, `${CHECKPOINTING}.interval`),
   'checkpoints.mode': setting(oneOf({ 'exactly-once': [], 'at-least-once': [] }), `${CHECKPOINTING}.mode`),
+  'checkpoints.unaligned': setting(flag, `${CHECKPOINTING}.unaligned.enabled`, `${CHECKPOINTING}.unaligned`),
+  'checkpoints.alignedTimeout': setting(
+    duration,
+    `${CHECKPOINTING}.aligned-checkpoint-timeout`,
+    `${CHECKPOINTING}.alignment-timeout`,
+  ),
   'checkpoints.minPause': setting(duration, `${CHECKPOINTING}.min-pause`),
   'checkpoints.timeout': setting(positiveDuration, `${CHECKPOINTING}.timeout`),
   'checkpoints.maxConcurrent': setting(wholeNumber(1), `${CHECKPOINTING}.max-concurrent-checkpoints`),

@@ -8,10 +8,10 @@ function under(prefix: string, names: string): string[] {
 export const FOREIGN_KEYS: ReadonlySet<string> = new Set([
   ...under(
     'execution.checkpointing',
-    `aligned-checkpoint-timeout alignment-timeout approximate-local-recovery checkpoints-after-tasks-finish
+    `approximate-local-recovery checkpoints-after-tasks-finish
      checkpoints-after-tasks-finish.enabled cleaner.parallel-mode create-subdir data-inline-threshold force
      interval-during-backlog prefer-checkpoint-for-recovery recover-without-channel-state.checkpoint-id
-     snapshot-compression unaligned unaligned.enabled write-buffer-size`,
+     snapshot-compression write-buffer-size`,
   ),
   ...under('state.checkpoints', 'create-subdir'),
   ...under('state.checkpoint', 'cleaner.parallel-mode'),

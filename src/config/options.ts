@@ -5,6 +5,9 @@ export interface CheckpointOptions {
   dir?: string
   interval?: Duration
   mode?: 'exactly-once' | 'at-least-once'
+  /** Whether barriers overtake records: at once, never, or by default once they have waited `alignedTimeout`. */
+  unaligned?: boolean
+  alignedTimeout?: Duration
   minPause?: Duration
   timeout?: Duration
   maxConcurrent?: number

@@ -20,6 +20,7 @@ export interface ResolvedSettings {
 }
 
 const MAX_DEFAULT_PARALLELISM = 8
+const SLOW_ALIGNMENT_MS = 500
 const STATE_SHARE_OF_MEMORY = 0.4
 
 function defaultStateMemory(): number {
@@ -28,11 +29,14 @@ function defaultStateMemory(): number {
 }
 
 function checkpointSettings(chosen: Choices): CheckpointSettings {
+  const unaligned = chosen['checkpoints.unaligned']
+  const unalignedAfterMs = chosen['checkpoints.alignedTimeout'] ?? (unaligned ? 0 : SLOW_ALIGNMENT_MS)
   return {
     enabled: chosen.checkpointsEnabled ?? true,
     dir: chosen['checkpoints.dir'] ?? resolve('.weirflow'),
     intervalMs: chosen['checkpoints.interval'] ?? 1000,
     mode: chosen['checkpoints.mode'] ?? 'exactly-once',
+    ...(unaligned !== false && { unalignedAfterMs }),
     minPauseMs: chosen['checkpoints.minPause'] ?? 0,
     timeoutMs: chosen['checkpoints.timeout'] ?? 600_000,
     maxConcurrent: chosen['checkpoints.maxConcurrent'] ?? 1,

@@ -24,6 +24,8 @@ export interface CheckpointSettings {
   readonly dir: string
   readonly intervalMs: number
   readonly mode: 'exactly-once' | 'at-least-once'
+  /** How long after its trigger a barrier overtakes the records ahead of it. Absent if it never does. */
+  readonly unalignedAfterMs?: number
   readonly minPauseMs: number
   readonly timeoutMs: number
   readonly maxConcurrent: number

@@ -194,6 +194,7 @@ export class JobManager {
         attempt.fail(error)
         this.leaveRunning(this.ending ? 'stopping' : 'restarting')
       }
+      const wasEnding = this.ending !== undefined
       const closeError = await attempt.close()
       if (outcome && closeError) throw closeError
       if (outcome) return wasOver ? 'already-finished' : outcome
@@ -202,8 +203,9 @@ export class JobManager {
       if (error.kind === 'incompatible-state') error = (await run.checkpoints.findTakeover()) ?? error
       // A drain that has been committed cannot be taken back, so the next attempt finishes that stop.
       if (run.checkpoints.latest?.outcome !== 'drained') this.takeStopOrder()?.last.reject(error)
-      if (this.ending) throw error
+      if (wasEnding) throw error
       const delayMs = this.recovery.onFailure(error, clock.now())
+      if (this.ending) break
       this.restarts++
       emit({ kind: 'restarting', error, delayMs, ...(this.crew?.hasSurvivors && { only: this.crew.stoppedSources }) })
       const waited = deferred()

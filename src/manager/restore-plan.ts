@@ -6,7 +6,8 @@ import type { Snapshot } from '../checkpoint/snapshot-location.js'
 import { unpublished, type WriteFilesState } from '../connectors/files/write/state.js'
 import { formatBytes } from '../core/describe.js'
 import { StreamError } from '../core/errors.js'
-import type { OperatorDescription } from '../snapshot/model.js'
+import { END_IN_ORDER, hasInFlight } from '../snapshot/in-flight.js'
+import type { OperatorDescription, OperatorSnapshot } from '../snapshot/model.js'
 import type { SnapshotReader } from '../snapshot/reader.js'
 import type { RestoreOrder } from '../transport/messages.js'
 import type { RestoreOptions } from './handle.js'
@@ -29,6 +30,13 @@ export function nameOf({ operator, state }: Pick<Finding, 'operator' | 'state'>)
   return state === undefined ? `"${operator}"` : `the state "${state}" of "${operator}"`
 }
 
+/** A window's records in flight may be folded already, in a form that only its stored state is migrated from. */
+function consideringInFlight(finding: Finding, operators: readonly OperatorSnapshot[]): Finding {
+  const stored = operators.find(({ id }) => id === finding.operator)
+  if (finding.fate !== 'migrated' || stored?.kind !== 'window' || !stored.subtasks.some(hasInFlight)) return finding
+  return { ...finding, fate: 'incompatible', detail: `its records in flight cannot be migrated. ${END_IN_ORDER}` }
+}
+
 export class RestorePlan {
   /** What the workers need to be told, apart from where the files are. */
   readonly order: Omit<RestoreOrder, 'location'>
@@ -46,7 +54,7 @@ export class RestorePlan {
     const renames = resolveRenames(options.rename ?? {}, metadata.operators, job)
     const operators = metadata.operators.map((operator) => renamed(operator, renames))
     this.order = { checkpointId: metadata.checkpointId, published, operators, renamedStates: renames.states }
-    this.findings = compareOperators(operators, job)
+    this.findings = compareOperators(operators, job).map((finding) => consideringInFlight(finding, operators))
   }
 
   /** The stored side of a finding that is not `added`, under the names that it was stored with. */

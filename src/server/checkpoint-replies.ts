@@ -35,7 +35,7 @@ function summaryOf({ min, max, total, count, recent }: Series): object {
   }
 }
 
-/** Alignment stores no records, and those that it processes are not counted. */
+/** Alignment buffers no records, and those that it processes are not counted. */
 const NO_BYTES = summaryOf(new Series().add(0))
 
 const sum = <T>(items: readonly T[], of: (item: T) => number): number =>
@@ -57,7 +57,12 @@ function subtasksOf({ shares, timings }: CheckpointRecord, vertex: Vertex): (Sub
 }
 
 /** What a checkpoint and its tasks have in common, counting `chains` subtasks on each worker. */
-function figures(record: CheckpointRecord, sizes: { addedBytes: number; fullBytes: number }, chains: number) {
+function figures(
+  record: CheckpointRecord,
+  sizes: { addedBytes: number; fullBytes: number },
+  chains: number,
+  timings: readonly TaskTiming[],
+) {
   const acknowledged = record.shares.filter((share) => share !== undefined)
   const durationMs = Math.round(Math.max(-1, ...acknowledged.map((share) => share.durationMs)))
   return {
@@ -69,7 +74,7 @@ function figures(record: CheckpointRecord, sizes: { addedBytes: number; fullByte
     end_to_end_duration: record.status === 'failed' ? Math.round(record.durationMs) : durationMs,
     alignment_buffered: 0,
     processed_data: 0,
-    persisted_data: 0,
+    persisted_data: sum(timings, ({ inFlightBytes }) => inFlightBytes),
     num_subtasks: record.shares.length * chains,
     num_acknowledged_subtasks: acknowledged.length * chains,
   }
@@ -78,7 +83,7 @@ function figures(record: CheckpointRecord, sizes: { addedBytes: number; fullByte
 function taskFigures(record: CheckpointRecord, vertex: Vertex): object {
   const subtasks = subtasksOf(record, vertex).filter((subtask) => subtask !== undefined)
   const addedBytes = sum(subtasks, (subtask) => subtask.addedBytes)
-  return figures(record, { addedBytes, fullBytes: sum(subtasks, (subtask) => subtask.fullBytes) }, 1)
+  return figures(record, { addedBytes, fullBytes: sum(subtasks, (subtask) => subtask.fullBytes) }, 1, subtasks)
 }
 
 function isDiscarded(job: ServedJob, { checkpointId }: CheckpointRecord): boolean {
@@ -92,12 +97,14 @@ function isDiscarded(job: ServedJob, { checkpointId }: CheckpointRecord): boolea
 function entry(job: ServedJob, record: CheckpointRecord, savepointPath?: string): object {
   const isSavepoint = record.status === 'completed' ? savepointPath !== undefined : record.purpose === 'savepoint'
   const savepointType = record.purpose === 'last' ? 'SYNC_SAVEPOINT' : 'SAVEPOINT'
+  const timings = record.timings.flatMap((own) => own ?? [])
+  const checkpointType = timings.some(({ inFlightBytes }) => inFlightBytes > 0) ? 'UNALIGNED_CHECKPOINT' : 'CHECKPOINT'
   return {
     className: STATUSES[record.status].toLowerCase(),
-    ...figures(record, record, job.handle.status().chains.length),
+    ...figures(record, record, job.handle.status().chains.length, timings),
     is_savepoint: isSavepoint,
     savepointFormat: isSavepoint ? 'CANONICAL' : null,
-    checkpoint_type: isSavepoint ? savepointType : 'CHECKPOINT',
+    checkpoint_type: isSavepoint ? savepointType : checkpointType,
     trigger_timestamp: record.triggeredAt,
     tasks: {},
     ...(record.path !== undefined && {
@@ -173,9 +180,9 @@ function subtaskEntry({ triggeredAt }: CheckpointRecord, subtask: Subtask | unde
     checkpointed_size: subtask.addedBytes,
     state_size: subtask.fullBytes,
     checkpoint: { sync: round(subtask.syncMs), async: round(subtask.asyncMs) },
-    alignment: { buffered: 0, processed: 0, persisted: 0, duration: round(subtask.alignmentMs) },
+    alignment: { buffered: 0, processed: 0, persisted: subtask.inFlightBytes, duration: round(subtask.alignmentMs) },
     start_delay: round(subtask.startDelayMs),
-    unaligned_checkpoint: false,
+    unaligned_checkpoint: subtask.inFlightBytes > 0,
     aborted: false,
   }
 }
@@ -194,7 +201,12 @@ export function subtaskDetails(job: ServedJob, id: number, vertexId: string): ob
       state_size: over('fullBytes'),
       end_to_end_duration: over('durationMs'),
       checkpoint_duration: { sync: over('syncMs'), async: over('asyncMs') },
-      alignment: { buffered: NO_BYTES, processed: NO_BYTES, persisted: NO_BYTES, duration: over('alignmentMs') },
+      alignment: {
+        buffered: NO_BYTES,
+        processed: NO_BYTES,
+        persisted: over('inFlightBytes'),
+        duration: over('alignmentMs'),
+      },
       start_delay: over('startDelayMs'),
     },
     subtasks: subtasks.map((subtask, index) => subtaskEntry(record, subtask, index)),
@@ -213,9 +225,9 @@ export function checkpointConfig({ checkpoints, state }: Settings): object {
     externalization: { enabled: !inMemory, delete_on_cancellation: checkpoints.onCancel === 'delete' },
     state_backend: state.backend === 'rocksdb' ? 'EmbeddedRocksDBStateBackend' : 'HashMapStateBackend',
     checkpoint_storage: inMemory ? 'JobManagerCheckpointStorage' : 'FileSystemCheckpointStorage',
-    unaligned_checkpoints: false,
+    unaligned_checkpoints: checkpoints.mode === 'exactly-once' && checkpoints.unalignedAfterMs !== undefined,
     tolerable_failed_checkpoints: checkpoints.tolerableFailures,
-    aligned_checkpoint_timeout: 0,
+    aligned_checkpoint_timeout: Math.round(checkpoints.unalignedAfterMs ?? 0),
     checkpoints_after_tasks_finish: true,
     state_changelog_enabled: false,
     changelog_periodic_materialization_interval: 600_000,

@@ -1,71 +1,24 @@
 import type { Edge, KeyOf } from '../api/plan.js'
-import { createRecordDecoder, type Decode } from '../codec/decode.js'
+import { createRecordDecoder } from '../codec/decode.js'
 import { specialize } from '../codec/generate.js'
 import { ByteReader } from '../codec/reader.js'
 import { ShapeTable } from '../codec/shapes.js'
 import type { Barrier } from '../core/barrier.js'
 import type { Clock } from '../core/clock.js'
-import { type FlatKey, flattenKey, restoreKey } from '../core/key.js'
+import { invariant } from '../core/errors.js'
+import { flattenKey, restoreKey } from '../core/key.js'
 import type { PartialAggregate } from '../operators/operator.js'
+import type { InFlightRecord } from '../snapshot/in-flight.js'
 import type { Placement } from '../state/operator-state.js'
-import type { BarrierMessage, Batch, DataMessage } from '../transport/messages.js'
+import type { Activity, BarrierMessage, Batch, DataMessage } from '../transport/messages.js'
 import { Aligner } from './aligner.js'
+import { Inbox, type Unpack, unpacker } from './inbox.js'
 import { INITIAL_WINDOW, MAX_BATCH_RECORDS } from './output-channel.js'
 import { Valve } from './valve.js'
 
 /** A channel holds about this much work, so that a barrier passes quickly under backpressure. */
 const TARGET_QUEUE_MS = 100
 const MAX_WINDOW = 64 * MAX_BATCH_RECORDS
-
-/** The batch that is being processed, decoded. */
-export class Inbox {
-  records: unknown[] = []
-  keys: unknown[] = []
-  flatKeys: FlatKey[] = []
-  readonly hashes = new Int32Array(MAX_BATCH_RECORDS)
-  readonly timestamps = new Float64Array(MAX_BATCH_RECORDS)
-  /** The task's watermark just before each record, so that what is late does not depend on where batches end. */
-  readonly watermarks = new Float64Array(MAX_BATCH_RECORDS)
-  /** The edge that it came by. */
-  edge = 0
-  partials = false
-  count = 0
-  next = 0
-}
-
-type Unpack = (input: ByteReader, inbox: Inbox, ceiling: number) => void
-
-function unpacker(decode: Decode, keyOf: KeyOf | undefined, timed: boolean, flatten: typeof flattenKey): Unpack {
-  return (input, inbox, ceiling) => {
-    const { count, hashes, timestamps, watermarks } = inbox
-    const { view } = input
-    // New arrays are young, as the records are, which spares the garbage collector's write barrier.
-    const records = new Array<unknown>(count)
-    const keys = new Array<unknown>(keyOf ? count : 0)
-    const flatKeys = new Array<FlatKey>(keys.length)
-    for (let i = 0; i < count; i++) {
-      if (keyOf) {
-        hashes[i] = view.getInt32(input.at, true)
-        input.at += 4
-      }
-      if (timed) {
-        timestamps[i] = view.getFloat64(input.at, true)
-        watermarks[i] = Math.min(view.getFloat64(input.at + 8, true), ceiling)
-        input.at += 16
-      }
-      const record = decode(input)
-      records[i] = record
-      if (keyOf) {
-        const key = keyOf(record)
-        keys[i] = key
-        flatKeys[i] = flatten(key)
-      }
-    }
-    inbox.records = records
-    inbox.keys = keys
-    inbox.flatKeys = flatKeys
-  }
-}
 
 interface Queued {
   readonly message: Batch | BarrierMessage
@@ -83,6 +36,20 @@ interface Channel {
   readonly unpackPartials: Unpack
   window: number
   heardFrom: boolean
+}
+
+interface Received {
+  readonly channel: Channel
+  readonly batch: Batch
+  readonly arrivedAt: number
+}
+
+/** What is left of a batch that has been taken out of a barrier's way. */
+interface Overtaken {
+  readonly edge: number
+  readonly records: readonly InFlightRecord[]
+  /** Its credit is held back until it has been processed, which bounds what is overtaken. Absent after a restore. */
+  readonly owed?: Received
 }
 
 export interface GateHost extends Placement {
@@ -105,11 +72,14 @@ export class InputGate {
   /** The channels that have yet to catch up. */
   private readonly behind = new Set<Channel>()
   private silentChannels: number
-  private open: { channel: Channel; batch: Batch; arrivedAt: number } | undefined
+  /** Where the inbox's records are from. */
+  private open: Received | Overtaken | undefined
+  /** They come before all that is in the channels. The valve has counted them as processed. */
+  private readonly overtaken: Overtaken[] = []
   private firstArrival = { checkpointId: 0, at: 0 }
 
   constructor(
-    edges: readonly Edge[],
+    private readonly edges: readonly Edge[],
     watermark: number,
     private readonly host: GateHost,
   ) {
@@ -143,7 +113,38 @@ export class InputGate {
   }
 
   get caughtUp(): boolean {
-    return this.behind.size === 0
+    return this.behind.size === 0 && !this.hasOvertaken
+  }
+
+  get hasOvertaken(): boolean {
+    return this.overtaken.length > 0 || (this.open !== undefined && 'records' in this.open)
+  }
+
+  /** Overtaken records bring their own watermarks. */
+  get watermark(): number {
+    return this.hasOvertaken ? -Infinity : this.valve.current
+  }
+
+  get activity(): Activity {
+    return this.hasOvertaken ? 'active' : this.valve.activity
+  }
+
+  /** What a checkpoint must store. Call straight after `overtake`. */
+  get inFlight(): InFlightRecord[] {
+    return this.overtaken.flatMap(({ records }) => records)
+  }
+
+  /** Puts a checkpoint's records in flight ahead of all input. */
+  restore(records: readonly InFlightRecord[]): void {
+    for (let from = 0, to = 1; from < records.length; from = to++) {
+      const { input } = records[from]
+      while (to - from < MAX_BATCH_RECORDS && records[to]?.input === input) to++
+      const edge = this.edges.find(
+        ({ routing, right = false }) => routing !== 'broadcast' && right === (input === 'right'),
+      )
+      invariant(edge, `the operator has the input "${input}" of its records in flight`)
+      this.overtaken.push({ edge: edge.index, records: records.slice(from, to) })
+    }
   }
 
   /** Whether some input whose backlog comes first has yet to catch up. */
@@ -191,9 +192,62 @@ export class InputGate {
     return undefined
   }
 
-  /** Makes sure that the inbox has records, if any are waiting. */
-  fillInbox(): boolean {
+  /**
+   * Takes keyed records out of the way, in the order in which they would have been processed, up to a barrier that has
+   * come on all channels. Barriers need no credit, so they are here soon after they are sent.
+   */
+  overtake(): AlignedBarrier | undefined {
+    while (this.setAside()) {
+      const aligned = this.takeSignals()
+      if (aligned || !this.openReceived()) return aligned
+    }
+    return undefined
+  }
+
+  /** Empties the inbox with no record processed. Broadcast records cannot be set aside, and then this returns false. */
+  setAside(): boolean {
+    const { open, inbox } = this
+    if (!open) return true
+    if ('records' in open) this.overtaken.unshift({ ...open, records: open.records.slice(inbox.next) })
+    else if (open.channel.broadcast) return false
+    else {
+      const { right, to } = this.edges.find(({ index }) => index === inbox.edge) as Edge
+      const input = inbox.partials ? 'partial' : right ? 'right' : 'main'
+      this.overtaken.push({
+        edge: inbox.edge,
+        records: inbox.remaining(input, to.timed, this.valve.current),
+        owed: open,
+      })
+      this.passBatch(open)
+    }
+    this.open = undefined
+    inbox.clear()
+    return true
+  }
+
+  /** Makes sure that the inbox has records, if any are waiting. `atBarrier` leaves those in the channels. */
+  fillInbox(atBarrier: boolean): boolean {
     if (this.open) return true
+    if (this.overtaken.length === 0) return !atBarrier && this.openReceived()
+    // A barrier waits for broadcast records, and so must not find them queued behind these.
+    if (!atBarrier && this.openReceived(({ broadcast }) => broadcast)) return true
+    this.open = this.overtaken.shift() as Overtaken
+    this.inbox.load(this.open.edge, this.open.records)
+    return true
+  }
+
+  /** Call when the inbox's last record has been processed. */
+  finishBatch(): void {
+    const { open } = this
+    if (!open) return
+    this.open = undefined
+    this.inbox.clear()
+    if ('batch' in open) this.passBatch(open)
+    const owed = 'batch' in open ? open : open.owed
+    if (owed) this.credit(owed)
+  }
+
+  private openReceived(wanted?: (channel: Channel) => boolean): boolean {
     // Until every sender has said whether it has any input, which records are late would be a matter of timing.
     if (this.silentChannels > 0) return false
     // A backlog that is behind a barrier cannot be read until the records ahead of that barrier have been.
@@ -202,7 +256,7 @@ export class InputGate {
     )
     let oldest: Channel | undefined
     for (const channel of this.channels) {
-      if (backlogOnly && !channel.backlogFirst) continue
+      if ((backlogOnly && !channel.backlogFirst) || wanted?.(channel) === false) continue
       const head = channel.queue[0]
       if (head?.message.kind !== 'batch' || head.message.count === 0 || this.aligner.isBlocked(channel.index)) continue
       if (!oldest || head.arrivedAt < oldest.queue[0].arrivedAt) oldest = channel
@@ -221,15 +275,13 @@ export class InputGate {
     return true
   }
 
-  /** Call when the inbox's last record has been processed. */
-  finishBatch(): void {
-    if (!this.open) return
-    const { channel, batch, arrivedAt } = this.open
-    const { valve, inbox } = this
-    this.open = undefined
+  private passBatch({ channel, batch }: Received): void {
+    const { valve } = this
     valve.current = Math.max(valve.current, Math.min(batch.watermark, valve.ceilingFor(channel.index)))
     this.takeProgress(channel, batch)
-    inbox.records = inbox.keys = inbox.flatKeys = []
+  }
+
+  private credit({ channel, batch, arrivedAt }: Received): void {
     const queuedMs = this.host.clock.monotonic() - arrivedAt
     if (queuedMs > TARGET_QUEUE_MS) channel.window = Math.max(1, Math.floor(channel.window * 0.75))
     else if (queuedMs < TARGET_QUEUE_MS / 2) channel.window = Math.min(MAX_WINDOW, channel.window + batch.count)
@@ -239,7 +291,7 @@ export class InputGate {
       records: batch.count,
       sizeBytes: batch.bytes.length,
       window: channel.window,
-      countsAsOf: valve.isBoundBy(channel.index) ? batch.idleSpells : -1,
+      countsAsOf: this.valve.isBoundBy(channel.index) ? batch.idleSpells : -1,
     })
   }
 

@@ -1,8 +1,12 @@
+import type { KeyedNode } from '../api/plan.js'
 import { specialize } from '../codec/generate.js'
 import type { Barrier } from '../core/barrier.js'
 import type { Frame, Push } from '../core/frame.js'
+import { encodeBlock } from '../snapshot/block.js'
+import { IN_FLIGHT } from '../snapshot/in-flight.js'
 import { attribute } from './chain.js'
-import { type AlignedBarrier, type Inbox, InputGate } from './input-gate.js'
+import type { Inbox } from './inbox.js'
+import { type AlignedBarrier, InputGate } from './input-gate.js'
 import { Pacer } from './pacer.js'
 import { Task } from './task.js'
 import type { WorkerCheckpoint } from './worker-checkpoint.js'
@@ -14,19 +18,40 @@ export abstract class InputTask extends Task {
   protected awaitedId = 0
   private takenId = 0
   private aligned: AlignedBarrier | undefined
+  /** By checkpoint, when its barrier stops waiting for the records ahead of it, on the monotonic clock. */
+  private readonly overtakesAt = new Map<number, number>()
   private readonly recordPacer = new Pacer()
 
   /** Processes some of the inbox's records, and moves its `next` on. */
   protected abstract consume(inbox: Inbox, end: number): void
   protected abstract advanceWatermark(watermark: number): void
 
-  onTrigger({ checkpointId }: Barrier): void {
-    if (checkpointId > this.takenId) this.awaitedId = checkpointId
+  onTrigger({ checkpointId, aligned, purpose }: Barrier): void {
+    if (checkpointId <= this.takenId) return
+    this.awaitedId = checkpointId
+    const { clock, deployment } = this.environment
+    const { unalignedAfterMs } = deployment.settings.checkpoints
+    // Only records with a key can be dealt out again at another parallelism.
+    const mayOvertake = aligned && purpose === 'checkpoint' && this.chain.plan.head.type === 'keyed'
+    if (mayOvertake && unalignedAfterMs !== undefined)
+      this.overtakesAt.set(checkpointId, clock.monotonic() + unalignedAfterMs)
+  }
+
+  override step(): boolean {
+    const progress = super.step()
+    if (this.overtakesAt.size === 0) return progress
+    const { clock } = this.environment
+    for (const at of this.overtakesAt.values()) {
+      const waitMs = at - clock.monotonic()
+      if (waitMs > 0) this.wakeAt = Math.min(this.wakeAt, clock.now() + Math.ceil(waitMs))
+    }
+    return progress
   }
 
   override onAbort(checkpointId: number): void {
     super.onAbort(checkpointId)
     this.gate.abort(checkpointId)
+    this.overtakesAt.delete(checkpointId)
     if (this.awaitedId === checkpointId) this.awaitedId = 0
   }
 
@@ -41,18 +66,39 @@ export abstract class InputTask extends Task {
 
   /** Takes watermarks and barriers, which need no credit. Returns whether it took a snapshot. */
   protected takeSignals(maySnapshot: boolean): boolean {
-    const { valve } = this.gate
-    this.aligned ??= this.gate.takeSignals()
-    this.advanceWatermark(valve.current)
-    if (valve.activity === 'active') this.chain.setActivity('active')
-    if (this.gate.caughtUp && valve.activity !== 'ended' && !this.owesOutput()) this.chain.markCaughtUp()
+    const { gate } = this
+    this.aligned ??= gate.takeSignals()
+    const overtakes = maySnapshot && this.overtakesAt.size > 0 && this.isOverdue(this.aligned?.barrier.checkpointId)
+    if (overtakes && this.aligned) gate.setAside()
+    else if (overtakes) this.aligned = attribute(this.chain.plan.head, () => gate.overtake())
+    this.advanceWatermark(gate.watermark)
+    if (gate.activity === 'active') this.chain.setActivity('active')
+    if (gate.caughtUp && gate.activity !== 'ended' && !this.owesOutput()) this.chain.markCaughtUp()
     if (!this.aligned || !maySnapshot) return false
     const { barrier, firstArrivedAt } = this.aligned
+    if (gate.hasOvertaken && !(overtakes && this.isOverdue(barrier.checkpointId))) return false
     this.aligned = undefined
     this.takenId = barrier.checkpointId
     if (this.awaitedId <= this.takenId) this.awaitedId = 0
-    this.snapshot(barrier, firstArrivedAt)
+    for (const id of this.overtakesAt.keys()) if (id <= this.takenId) this.overtakesAt.delete(id)
+    this.snapshot(barrier, firstArrivedAt, gate.hasOvertaken ? this.storeInFlight(barrier) : 0)
     return true
+  }
+
+  /** With no id, whether any is. */
+  private isOverdue(checkpointId: number | undefined): boolean {
+    const now = this.environment.clock.monotonic()
+    return [...this.overtakesAt].some(([id, at]) => at <= now && id === (checkpointId ?? id))
+  }
+
+  /** Returns their size. */
+  private storeInFlight({ checkpointId }: Barrier): number {
+    const checkpoint = this.environment.checkpoint(checkpointId)
+    if (!checkpoint) return 0
+    const { id } = (this.chain.plan.head as KeyedNode).description
+    const bytes = encodeBlock(this.gate.inFlight)
+    checkpoint.addAttachments(id, [checkpoint.store(bytes).then((block) => ({ name: IN_FLIGHT, block }))])
+    return bytes.length
   }
 
   /** Whether the input so far has results that are yet to be emitted. */
@@ -69,7 +115,8 @@ export abstract class InputTask extends Task {
   protected processRecords(): boolean {
     const { gate, chain } = this
     const { inbox } = gate
-    if (this.aligned || !this.mayRead() || !attribute(chain.plan.head, () => gate.fillInbox())) return false
+    const atBarrier = this.aligned !== undefined
+    if (!this.mayRead() || !attribute(chain.plan.head, () => gate.fillInbox(atBarrier))) return false
     this.recordsIn += this.paced(this.recordPacer, (limit) => {
       const from = inbox.next
       this.consume(inbox, Math.min(inbox.count, from + limit))
@@ -117,7 +164,7 @@ export class PlainTask extends InputTask {
 
   protected work(): boolean {
     if (this.takeSignals(true) || this.processRecords()) return true
-    const { activity } = this.gate.valve
+    const { activity } = this.gate
     if (activity === 'active' || !this.mayEmit()) return false
     if (activity === 'ended') this.end()
     else this.chain.setActivity('idle')

@@ -3,26 +3,25 @@ import type { KeyedNode } from '../api/plan.js'
 import { specialize } from '../codec/generate.js'
 import type { Barrier } from '../core/barrier.js'
 import { type Deferred, deferred } from '../core/deferred.js'
-import { blame } from '../core/errors.js'
+import { blame, StreamError } from '../core/errors.js'
 import type { Push } from '../core/frame.js'
-import type { Key } from '../core/key.js'
+import { hashRangeOf, type Key } from '../core/key.js'
 import type { KeyedOperator } from '../operators/operator.js'
+import { END_IN_ORDER } from '../snapshot/in-flight.js'
 import type { BackendHost, Capture } from '../state/backend.js'
 import { KeyedState } from '../state/keyed-state.js'
 import { type Agenda, END_OF_INPUT, type KeyedStore } from '../state/store.js'
 import { attribute } from './chain.js'
 import type { Environment } from './environment.js'
-import type { Inbox } from './input-gate.js'
+import type { Inbox } from './inbox.js'
 import { InputTask } from './input-task.js'
 import { MAX_BATCH_RECORDS } from './output-channel.js'
 import { Pacer } from './pacer.js'
-import { unkeyedPart } from './restored-state.js'
+import { type RestoredOperator, unkeyedPart } from './restored-state.js'
 import type { WorkerCheckpoint } from './worker-checkpoint.js'
 
 /** Processing-time timers that are further behind than this come before new records. */
 const MAX_TIMER_LAG_MS = 100
-/** How long one record may hold a barrier up while its key's timers fire. After that, the key's records overtake them. */
-const MAX_CATCH_UP_MS = 1000
 const TIMERS_PER_RECORD = 8
 
 type Loop = (inbox: Inbox, slots: Int32Array, end: number) => void
@@ -85,9 +84,6 @@ export class KeyedTask extends InputTask {
   private partialLoop!: Loop
   private catchUpBudget = 0
   private recordsFirst = false
-  private stalledSince: number | undefined = undefined
-  /** The keys whose records may pass their own timers, until the barrier has come. */
-  private readonly overtaking = new Set<unknown>()
   private capturing: { readonly capture: Capture; readonly handedOver: Deferred<void> } | undefined
 
   async open(): Promise<void> {
@@ -98,11 +94,12 @@ export class KeyedTask extends InputTask {
     this.operator = operator
     try {
       await this.state.open(restored && this.environment.restored.keyed(restored), node.description.states)
+      this.openGate(store.watermark)
+      if (restored) await this.restoreInFlight(restored)
     } catch (error) {
       throw blame(error, `${restored ? 'restoring' : 'opening'} ${node.name}`)
     }
     await chain.start(node, operator)
-    this.openGate(store.watermark)
     const timing: Timing = {
       advance: (watermark) => this.advanceWatermark(watermark),
       catchUp: (slot) => this.catchUp(slot),
@@ -142,14 +139,12 @@ export class KeyedTask extends InputTask {
     }
     store.table.resolve(inbox.flatKeys, inbox.hashes, slots, inbox.next, end)
     this.catchUpBudget = Math.max(this.timerPacer.limit, TIMERS_PER_RECORD * (end - inbox.next))
-    const from = inbox.next
     if (inbox.partials) this.partialLoop(inbox, slots, end)
     else if (right) this.rightLoop?.(inbox, slots, end)
     else this.recordLoop(inbox, slots, end)
     this.state.leaveRows()
     this.advanceWatermark(store.watermark)
     this.recordsFirst = false
-    this.watchForStall(inbox, from)
   }
 
   protected override owesOutput(): boolean {
@@ -168,15 +163,33 @@ export class KeyedTask extends InputTask {
 
   protected snapshotHead(barrier: Barrier, checkpoint: WorkerCheckpoint): Promise<void> {
     const { id } = this.node.description
-    this.overtaking.clear()
     const { progress, capture } = this.state.capture(barrier, checkpoint)
     checkpoint.addLocal(id, {
       counters: this.environment.countersOf(this.node),
-      state: { ...progress, ...this.operator.snapshot?.() },
+      // Records in flight count as processed, so that every subtask stores the same watermark.
+      state: {
+        ...progress,
+        watermark: Math.max(progress.watermark, this.gate.valve.current),
+        ...this.operator.snapshot?.(),
+      },
     })
     checkpoint.addKeyed(id, capture.snapshot)
     this.capturing = { capture, handedOver: deferred() }
     return this.capturing.handedOver.promise
+  }
+
+  private async restoreInFlight(restored: RestoredOperator): Promise<void> {
+    const { subtask, parallelism } = this.environment
+    const records = await this.environment.restored.inFlight(restored, hashRangeOf(subtask, parallelism))
+    if (records.length === 0) return
+    if (this.node.timed && Number.isNaN(records[0].timestamp)) {
+      throw new StreamError(
+        'incompatible-state',
+        `Its records in flight have no event time, and the job now needs one. ${END_IN_ORDER}.`,
+      )
+    }
+    this.gate.restore(records)
+    this.store.watermark = Math.min(this.store.watermark, records[0].watermark)
   }
 
   private continueCapture(): boolean {
@@ -226,24 +239,17 @@ export class KeyedTask extends InputTask {
     // One key must not spend a whole batch's budget, which a slow sink would take seconds over.
     const floor = Math.max(0, this.catchUpBudget - Math.max(this.timerPacer.limit, TIMERS_PER_RECORD))
     for (; agenda.index.due[slot] <= store.watermark; this.catchUpBudget--) {
-      if (this.awaitedId !== 0 && this.overtaking.has(store.table.keys[slot])) return true
       if (this.catchUpBudget <= floor) return false
       store.wake(agenda, slot)
     }
     return true
   }
 
-  private watchForStall(inbox: Inbox, from: number): void {
-    const { now } = this.store.frame
-    this.stalledSince = inbox.next > from || this.awaitedId === 0 ? undefined : (this.stalledSince ?? now)
-    if (now - (this.stalledSince ?? now) > MAX_CATCH_UP_MS) this.overtaking.add(inbox.flatKeys[from])
-  }
-
   /** With nothing to do: goes idle, ends, or asks for a turn at the next timer. Returns whether there is more to do. */
   private rest(): boolean {
     const { store } = this
     if (this.isDue('event') || this.isDue('processing') || !this.mayEmit()) return false
-    const { activity } = this.gate.valve
+    const { activity } = this.gate
     if (activity !== 'ended') {
       this.chain.setActivity(activity)
       this.wakeAt = store.agendas.processing?.earliest ?? Infinity

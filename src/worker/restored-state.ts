@@ -1,8 +1,10 @@
 import type { PlanNode } from '../api/plan.js'
 import type { RestoredStep, UnkeyedStates } from '../operators/operator.js'
+import { type InFlightRecord, readInFlight } from '../snapshot/in-flight.js'
 import type { LocalCopies } from '../snapshot/local-copies.js'
-import type { BlockRef, OperatorSnapshot } from '../snapshot/model.js'
+import type { BlockRef, HashRange, OperatorSnapshot } from '../snapshot/model.js'
 import { type LocalState, SnapshotReader } from '../snapshot/reader.js'
+import { routeOf } from '../snapshot/row-key.js'
 import type { KeyedProgress, StoredKeyedState } from '../state/keyed-state.js'
 import { openStorage } from '../storage/open.js'
 import type { Storage } from '../storage/storage.js'
@@ -58,6 +60,19 @@ export class RestoredState {
 
   block(block: BlockRef): Promise<Uint8Array> {
     return this.reader.block(block)
+  }
+
+  /**
+   * The records in flight whose keys are in the range. Subtasks may have stood at different watermarks, so theirs are
+   * merged by that: each record then meets the watermark that it would have met.
+   */
+  async inFlight({ snapshot }: RestoredOperator, { from, to }: HashRange): Promise<InFlightRecord[]> {
+    const overlapping = snapshot.subtasks.filter(({ keyed }) => keyed && keyed.range.from < to && from < keyed.range.to)
+    const stored = await Promise.all(overlapping.map((subtask) => readInFlight(subtask, this.reader)))
+    return stored
+      .flat()
+      .filter(({ key }) => routeOf(key) >= from && routeOf(key) < to)
+      .sort((a, b) => (a.watermark < b.watermark ? -1 : a.watermark > b.watermark ? 1 : 0))
   }
 
   keyed({ snapshot, locals }: RestoredOperator): StoredKeyedState {

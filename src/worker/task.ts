@@ -125,7 +125,7 @@ export abstract class Task {
   }
 
   /** `arrivedAt` is when the first of its barriers came, on the monotonic clock. */
-  protected snapshot(barrier: Barrier, arrivedAt: number): void {
+  protected snapshot(barrier: Barrier, arrivedAt: number, inFlightBytes = 0): void {
     const { clock, fail } = this.environment
     const checkpoint = this.environment.checkpoint(barrier.checkpointId)
     if (!checkpoint) return
@@ -139,6 +139,7 @@ export abstract class Task {
       chain: this.chain.plan.index,
       startDelayMs,
       alignmentMs,
+      inFlightBytes,
       syncMs: syncEndedAt - startedAt,
       syncEndedAt,
     }

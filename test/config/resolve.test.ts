@@ -24,6 +24,7 @@ describe('defaults', () => {
         dir: resolve('.weirflow'),
         intervalMs: 1000,
         mode: 'exactly-once',
+        unalignedAfterMs: 500,
         minPauseMs: 0,
         timeoutMs: 600_000,
         maxConcurrent: 1,
@@ -92,6 +93,7 @@ describe('options and Flink keys', () => {
         dir: '/data/my checkpoints',
         intervalMs: 5000,
         mode: 'at-least-once',
+        unalignedAfterMs: 500,
         minPauseMs: 200,
         timeoutMs: 120_000,
         maxConcurrent: 2,
@@ -213,10 +215,20 @@ describe('layers', () => {
   })
 })
 
+test.each([
+  [{}, 500],
+  [{ [`${EC}.unaligned.enabled`]: 'true' }, 0],
+  [{ [`${EC}.unaligned`]: 'true', [`${EC}.alignment-timeout`]: '30 s' }, 30_000],
+  [{ [`${EC}.aligned-checkpoint-timeout`]: '2s' }, 2000],
+  [{ [`${EC}.unaligned.enabled`]: 'false', [`${EC}.aligned-checkpoint-timeout`]: '2s' }, undefined],
+])('with %o barriers overtake after %s ms', (flinkKeys, afterMs) => {
+  expect(resolveSettings([{ flinkKeys }]).settings.checkpoints.unalignedAfterMs).toBe(afterMs)
+})
+
 test('keys with no effect are listed once', () => {
   const flinkKeys = {
     'jobmanager.rpc.port': '6123',
-    [`${EC}.unaligned.enabled`]: 'true',
+    [`${EC}.unaligned.forced`]: 'true',
     'state.backend.rocksdb.timer-service.factory': 'HEAP',
     'taskmanager.memory.managed.size': '0',
     'restart-strategy.fixed-delay.attempts': '3',
@@ -235,7 +247,7 @@ describe('refusals', () => {
     [{ checkpoint: {} }, 'Did you mean checkpoints?'],
     [{ checkpoints: { intervalMs: 5 } }, 'Did you mean checkpoints.interval?'],
     [{ interval: 5 }, 'Did you mean checkpoints.interval?'],
-    [{ checkpoints: { unaligned: true } }, 'There is no option checkpoints.unaligned'],
+    [{ checkpoints: { changelog: true } }, 'There is no option checkpoints.changelog'],
     [{ restart: { type: 'fixed-delay', maxFailures: 2 } }, 'The options here are attempts, delay'],
     [{ restart: { attempts: 2 } }, 'restart.type is undefined'],
     [{ restart: 'none' }, 'restart is "none". Give an object'],

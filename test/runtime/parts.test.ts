@@ -70,7 +70,7 @@ test('a part runs on while another waits for its source, and the job can be susp
   const discover = (request) => (isDown ? Promise.reject(new Error('down')) : source.discover(request))
   job.source('shaky', { ...source, discover }).sink('out', place.out())
   job.source('calm', feed({ calm })).sink('seen', seen)
-  const running = place.start(job, { restart: { ...AT_ONCE, delay: 5 } })
+  const running = place.start(job, { restart: { ...AT_ONCE, delay: 5 }, checkpoints: { interval: 20 } })
   await running.until(({ state }) => state === 'running')
   isDown = true
   await running.until(({ restarts }) => restarts >= 3)
@@ -78,8 +78,7 @@ test('a part runs on while another waits for its source, and the job can be susp
   await running.until(() => seen.seen.length === 3)
   expect(running.eventsOf('restarting').at(-1).only).toEqual(['shaky'])
   isDown = false
-  await running.until(({ state, sinks }) => state === 'running' && sinks[0].records === 1)
-  await running.checkpoint()
+  await running.until(() => place.rows().length > 0)
   expect([place.rows(), seen.seen]).toEqual([[0], [1, 2, 3]])
   isDown = true
   await running.until(({ state }) => state === 'restarting')

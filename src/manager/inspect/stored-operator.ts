@@ -4,6 +4,7 @@ import { entriesOfKey, type KeyEntry, stateOfColumn } from '../../operators/key-
 import type { UnkeyedStates } from '../../operators/operator.js'
 import type { PlainProcessSnapshot } from '../../operators/plain-process.js'
 import { decodeBlock, encodeBlock } from '../../snapshot/block.js'
+import { IN_FLIGHT, readInFlight } from '../../snapshot/in-flight.js'
 import type { OperatorSnapshot, SubtaskSnapshot } from '../../snapshot/model.js'
 import type { LocalState, SnapshotReader } from '../../snapshot/reader.js'
 import { isPageKey } from '../../snapshot/row-key.js'
@@ -74,6 +75,7 @@ export class StoredOperator {
         continue
       }
       if (!selection.wanted) yield this.decoding(() => broadcastEntries(state as UnkeyedStates))
+      yield await this.inFlightEntries(subtask, selection)
       const time = { processing: timestamp, event: (state as KeyedProgress).watermark }
       for await (const share of liveRows(this.reader, subtask, selection)) {
         const keys = [...share.keys()].filter((rowKey): boolean => !isPageKey(rowKey))
@@ -84,6 +86,13 @@ export class StoredOperator {
         }
       }
     }
+  }
+
+  private async inFlightEntries(subtask: SubtaskSnapshot, { wanted }: RowSelection): Promise<StoredEntry[]> {
+    const records = await readInFlight(subtask, this.reader, (block) => this.decoding(() => decodeBlock(block)))
+    return records
+      .filter(({ key }) => wanted?.(key) ?? true)
+      .map(({ key, record }) => ({ key: restoreKey(key), state: IN_FLIGHT, value: record, items: [] }))
   }
 
   private unkeyedEntries(state: unknown): KeyEntry[] {

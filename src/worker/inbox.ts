@@ -1,0 +1,85 @@
+import type { KeyOf } from '../api/plan.js'
+import type { Decode } from '../codec/decode.js'
+import type { ByteReader } from '../codec/reader.js'
+import { type FlatKey, type flattenKey, hashKey, restoreKey } from '../core/key.js'
+import type { InFlightRecord } from '../snapshot/in-flight.js'
+import { MAX_BATCH_RECORDS } from './output-channel.js'
+
+/** The batch that is being processed, decoded. */
+export class Inbox {
+  records: unknown[] = []
+  keys: unknown[] = []
+  flatKeys: FlatKey[] = []
+  readonly hashes = new Int32Array(MAX_BATCH_RECORDS)
+  readonly timestamps = new Float64Array(MAX_BATCH_RECORDS)
+  /** The task's watermark just before each record, so that what is late does not depend on where batches end. */
+  readonly watermarks = new Float64Array(MAX_BATCH_RECORDS)
+  /** The edge that it came by. */
+  edge = 0
+  partials = false
+  count = 0
+  next = 0
+
+  /** The records that are yet to be processed. `watermark` is the task's before the batch. */
+  remaining(input: InFlightRecord['input'], timed: boolean, watermark: number): InFlightRecord[] {
+    const all = this.records.map((record, i) => {
+      if (timed) watermark = Math.max(watermark, this.watermarks[i])
+      return { key: this.flatKeys[i], record, input, timestamp: timed ? this.timestamps[i] : Number.NaN, watermark }
+    })
+    return all.slice(this.next)
+  }
+
+  /** The records must be of one input. */
+  load(edge: number, overtaken: readonly InFlightRecord[]): void {
+    this.edge = edge
+    this.partials = overtaken[0].input === 'partial'
+    this.count = overtaken.length
+    this.next = 0
+    this.records = overtaken.map(({ record }) => record)
+    this.flatKeys = overtaken.map(({ key }) => key)
+    this.keys = this.flatKeys.map(restoreKey)
+    for (const [i, { key, timestamp, watermark }] of overtaken.entries()) {
+      this.hashes[i] = hashKey(key)
+      this.timestamps[i] = timestamp
+      this.watermarks[i] = watermark
+    }
+  }
+
+  clear(): void {
+    this.records = this.keys = this.flatKeys = []
+  }
+}
+
+export type Unpack = (input: ByteReader, inbox: Inbox, ceiling: number) => void
+
+export function unpacker(decode: Decode, keyOf: KeyOf | undefined, timed: boolean, flatten: typeof flattenKey): Unpack {
+  return (input, inbox, ceiling) => {
+    const { count, hashes, timestamps, watermarks } = inbox
+    const { view } = input
+    // New arrays are young, as the records are, which spares the garbage collector's write barrier.
+    const records = new Array<unknown>(count)
+    const keys = new Array<unknown>(keyOf ? count : 0)
+    const flatKeys = new Array<FlatKey>(keys.length)
+    for (let i = 0; i < count; i++) {
+      if (keyOf) {
+        hashes[i] = view.getInt32(input.at, true)
+        input.at += 4
+      }
+      if (timed) {
+        timestamps[i] = view.getFloat64(input.at, true)
+        watermarks[i] = Math.min(view.getFloat64(input.at + 8, true), ceiling)
+        input.at += 16
+      }
+      const record = decode(input)
+      records[i] = record
+      if (keyOf) {
+        const key = keyOf(record)
+        keys[i] = key
+        flatKeys[i] = flatten(key)
+      }
+    }
+    inbox.records = records
+    inbox.keys = keys
+    inbox.flatKeys = flatKeys
+  }
+}
