@@ -29,6 +29,7 @@ export type * from './manager/handle.js'
 export { run } from './manager/run.js'
 export * from './manager/tools.js'
 export { aggregator, avg, count, max, min, sum } from './operators/aggregates.js'
+export type { AsyncCall, MapAsyncOptions, RetryOptions } from './operators/async/options.js'
 export type { BroadcastContext } from './operators/broadcast.js'
 export {
   aggregating,

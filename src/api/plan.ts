@@ -111,13 +111,15 @@ export function planOf(name: string, options: JobOptions, nodes: readonly PlanNo
   return { name, options, metrics, nodes: [...nodes], chains, edges }
 }
 
-/** Looks back through the steps without state. What a `process` or a window makes of revisions is its own affair. */
+/** Looks back through `mapAsync` and the steps without state. What a `process` or a window makes of revisions is its own affair. */
 export function revisionsOf({ inputs }: PlanNode): Revisions | undefined {
   const found = inputs.flatMap(({ from, port, routing }) => {
     if (port !== MAIN) return []
     const own = from.type === 'keyed' && from.definition.revises ? { by: from.name, inOrder: true } : undefined
-    const revisions = from.description ? own : revisionsOf(from)
-    return revisions ? [{ by: revisions.by, inOrder: revisions.inOrder && routing !== 'rebalance' }] : []
+    const holds = from.type === 'step' ? from.definition.holds : undefined
+    const revisions = from.description && !holds ? own : revisionsOf(from)
+    const keepsOrder = routing !== 'rebalance' && holds?.inOrder !== false
+    return revisions ? [{ by: revisions.by, inOrder: revisions.inOrder && keepsOrder }] : []
   })
   return found.find(({ inOrder }) => !inOrder) ?? found.at(0)
 }

@@ -3,6 +3,8 @@ import { StreamError } from '../core/errors.js'
 import type { Key } from '../core/key.js'
 import type { Sink } from '../core/sink.js'
 import type { Rejected } from '../core/source.js'
+import { asyncMapping } from '../operators/async/map-async.js'
+import type { AsyncMapper, MapAsyncOptions } from '../operators/async/options.js'
 import { LATE, MAIN, REJECTED, type StepDefinition, sidePort } from '../operators/operator.js'
 import { type OperatorStates, type PlainProcess, plainProcess } from '../operators/plain-process.js'
 import { checkProcess, type RecordOf, type SideOutputs } from '../operators/process.js'
@@ -43,6 +45,12 @@ export class Stream<T> {
 
   flatMap<U>(mapper: (record: T) => Iterable<U> & object): StepStream<U> {
     return this.#stateless('flatMap', mapper, flatMapStep)
+  }
+
+  /** As `map`, for a function that waits. Records in flight are in the checkpoint, and are called again after a restore. */
+  mapAsync<U>(id: string, mapper: AsyncMapper<T, U>, options: MapAsyncOptions<T> = {}): StepStream<U> {
+    const name = nameWithId('mapAsync', id)
+    return new StepStream(this.#flow, this.#step(name, asyncMapping(id, mapper as AsyncMapper<unknown, U>, options)))
   }
 
   /** The records of all these streams. It has event time only if they all do. */

@@ -13,6 +13,8 @@ export class Frame {
   active = false
   /** What a later step threw into a handler's `emit`. It ends the attempt, even if the handler catches it. */
   failure: unknown = undefined
+  /** In a chain after a keyBy: the hash of the key that is being handled. */
+  keyHash: (() => number | undefined) | undefined = undefined
 
   /** Gives what has no event time of its own one that is not late further down. `latest` may be NaN, for none. */
   stampOnTime(latest: number): void {

@@ -101,7 +101,7 @@ export class Rehearsal {
       .find(({ id }) => id === finding.operator)
       ?.states.find(({ name }) => name === finding.state)
     const storedVersion = stored.snapshot.states.find(({ name }) => name === state)?.version
-    if (!now || storedVersion === undefined || stored.snapshot.kind === 'process') return
+    if (!now || storedVersion === undefined || ['process', 'async-map'].includes(stored.snapshot.kind)) return
     const options = { version: now.version, migrate: migrationOf(now) }
     for await (const batch of stored.entries(this.snapshot.metadata.timestamp)) {
       for (const { key, items } of batch.filter((entry) => entry.state === state)) {

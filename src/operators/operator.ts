@@ -4,6 +4,8 @@ import type { OperatorDescription, StateDescription } from '../snapshot/model.js
 import type { Placement } from '../state/operator-state.js'
 import type { KeyedStore } from '../state/store.js'
 
+import type { Holder } from './holder.js'
+
 /** The outputs that the engine names. A side output's port is its name after `side:`. */
 export const MAIN = 'main'
 export const LATE = 'late'
@@ -43,6 +45,7 @@ export interface Lifecycle {
 /** An operator that is called by the step before it. */
 export interface Step extends Lifecycle {
   readonly push: Push
+  readonly holder?: Holder
   /** Plain data, which is encoded before the next record. */
   snapshot?(): unknown
   /** The input has ended. */
@@ -58,6 +61,8 @@ export interface RestoredStep {
 export interface StepDefinition {
   /** Absent for a step without state. */
   readonly description?: OperatorDescription
+  /** Present if the step has a `holder`. It gives one result for each record, perhaps in another order. */
+  readonly holds?: { readonly inOrder: boolean }
   create(context: OperatorContext, restored?: RestoredStep): Step
 }
 

@@ -7,7 +7,7 @@ export type Synchronous = void | null | boolean | number | string
 function asynchronous(what: string): StreamError {
   return new StreamError(
     'invalid-job',
-    `${what} is asynchronous, but steps and handlers must be synchronous. Remove \`async\`, and do I/O in a source or a sink such as forEach.`,
+    `${what} is asynchronous, but steps and handlers must be synchronous. Remove \`async\`, and do I/O in mapAsync, a source, or a sink such as forEach.`,
   )
 }
 

@@ -66,7 +66,16 @@ export interface StateDescription {
 /** What a restore compares with the job, to tell whether the stored state fits it. */
 export interface OperatorDescription {
   readonly id: string
-  readonly kind: 'source' | 'sink' | 'process' | 'keyed-process' | 'reduce' | 'aggregate' | 'window' | 'match'
+  readonly kind:
+    | 'source'
+    | 'sink'
+    | 'process'
+    | 'keyed-process'
+    | 'reduce'
+    | 'aggregate'
+    | 'window'
+    | 'match'
+    | 'async-map'
   /** What gives the state its meaning: where a source points, or a window's kind and size. */
   readonly identity: string
   readonly states: readonly StateDescription[]

@@ -10,6 +10,7 @@ import { dealtTo } from '../state/operator-state.js'
 import type { Activity } from '../transport/messages.js'
 import { EdgeOutput } from './edge-output.js'
 import type { Environment } from './environment.js'
+import { HoldingSteps } from './holding-steps.js'
 import { type RestoredOperator, unkeyedPart } from './restored-state.js'
 import { SinkRunner } from './sink-runner.js'
 import type { WorkerCheckpoint } from './worker-checkpoint.js'
@@ -40,6 +41,7 @@ export class Chain {
   readonly frame = new Frame()
   readonly sinks: SinkRunner[] = []
   readonly edges = new Map<number, EdgeOutput>()
+  readonly holding: HoldingSteps
   /** Each before the steps that read it. */
   private readonly steps: { readonly node: StepNode; readonly step: Step }[] = []
   private readonly lifecycles: { readonly node: PlanNode; readonly operator: Lifecycle }[] = []
@@ -47,24 +49,38 @@ export class Chain {
   private outputs: EdgeOutput[] = []
   private activity: Activity = 'active'
   private caughtUp = false
+  /** How many steps have been told of the end of the input, once that has come. */
+  private endedSteps: number | undefined
 
   constructor(
     readonly plan: PlanChain,
     private readonly environment: Environment,
   ) {
     this.frame.now = environment.clock.now()
+    this.holding = new HoldingSteps(plan, this.frame, environment)
   }
 
+  get ended(): boolean {
+    return this.activity === 'ended'
+  }
+
+  /** Whether its head must wait: for an edge, for room in a step that holds records, or at the end for those records. */
   get blocked(): boolean {
+    const { holding } = this
+    return this.edgesBlocked || (holding.any && (this.endedSteps === undefined ? holding.room <= 0 : !holding.empty))
+  }
+
+  get edgesBlocked(): boolean {
     for (const output of this.outputs) if (output.blocked) return true
     return false
   }
 
   /** Restores and opens every step and sink. A head that is a source or is keyed is its task's to create. */
   async open(): Promise<void> {
-    const { environment, frame } = this
+    const { environment } = this
     const { plan, subtask, parallelism, send } = environment
     for (const edge of plan.edges.filter(({ from }) => this.plan.nodes.includes(from))) {
+      const frame = this.holding.frameAfter(edge.from)
       const wholeRecords = this.isTaken(edge.to, REJECTED)
       this.edges.set(edge.index, new EdgeOutput(edge, { subtask, parallelism, frame, send, wholeRecords }))
     }
@@ -95,17 +111,18 @@ export class Chain {
   contextOf(node: PlanNode): OperatorContext {
     const { subtask, parallelism } = this.environment
     const counters = this.environment.countersOf(node)
+    const frame = this.holding.frameBefore(node)
     const reject = this.isTaken(node, REJECTED) ? this.output(node, REJECTED) : undefined
     return {
       subtask,
       parallelism,
       counters,
-      frame: this.frame,
+      frame,
       taken: (port) => this.isTaken(node, port),
       onlyRead: (port) => this.stepsAfter(node, port).every((next) => next.type === 'sink' && next.sink.onlyReads),
       output: (port) => this.output(node, port),
       fail: (error, record) => {
-        if (this.frame.failure !== undefined) throw this.frame.failure
+        if (frame.failure !== undefined) throw frame.failure
         // What comes from further down the chain, or from the engine, is not this record's fault.
         const own = !(error instanceof StreamError) || (error.operator === undefined && error.kind === 'bad-input')
         if (!reject || !own) throw blame(error, node.name)
@@ -140,10 +157,13 @@ export class Chain {
     for (const output of this.outputs) output.flush()
   }
 
+  /** While records are held it stays active, or its readers' watermarks could pass them. Call it again later. */
   setActivity(activity: Activity): void {
     if (activity === this.activity) return
+    this.holding.advance()
+    if (activity === 'ended') this.endSteps()
+    if (activity !== 'active' && !this.holding.empty) return
     this.activity = activity
-    if (activity === 'ended') for (const { node, step } of this.steps) attribute(node, () => step.end?.())
     for (const output of this.outputs) output.setActivity(activity)
   }
 
@@ -151,7 +171,9 @@ export class Chain {
   markCaughtUp(): void {
     if (this.caughtUp) return
     this.caughtUp = true
-    for (const output of this.outputs) output.markCaughtUp()
+    this.holding.afterHeld(() => {
+      for (const output of this.outputs) output.markCaughtUp()
+    })
   }
 
   /** Passes the barrier on, and takes the state of the steps and sinks. Resolves when the sinks' is durable. */
@@ -184,6 +206,14 @@ export class Chain {
     return [...operators, ...this.sinks.map((sink) => () => sink.close())]
   }
 
+  /** A step's input has not ended while one before it holds records. */
+  private endSteps(): void {
+    for (this.endedSteps ??= 0; this.endedSteps < this.steps.length && this.holding.empty; this.endedSteps++) {
+      const { node, step } = this.steps[this.endedSteps]
+      attribute(node, () => step.end?.())
+    }
+  }
+
   private async openSink(node: SinkNode): Promise<void> {
     const sink = await SinkRunner.open(node, await this.restore(node), this.environment)
     this.sinks.push(sink)
@@ -194,6 +224,7 @@ export class Chain {
     const states = unkeyedPart(await this.restore(node))
     const step = attribute(node, () => node.definition.create(this.contextOf(node), states))
     this.steps.unshift({ node, step })
+    if (step.holder) this.holding.add(node, step.holder)
     this.pushes.set(node, step.push)
     await this.start(node, step)
   }

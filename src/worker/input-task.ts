@@ -57,6 +57,7 @@ export abstract class InputTask extends Task {
 
   protected openGate(watermark: number): void {
     const { head } = this.chain.plan
+    this.chain.holding.awaitsBarrier = () => this.awaitedId !== 0
     this.gate = new InputGate(
       this.environment.plan.edges.filter(({ to }) => to === head),
       watermark,

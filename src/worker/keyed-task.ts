@@ -88,6 +88,7 @@ export class KeyedTask extends InputTask {
 
   async open(): Promise<void> {
     const { chain, node, store } = this
+    chain.frame.keyHash = () => store.table.hashes[store.slot]
     await chain.open()
     const restored = await chain.restore(node)
     const operator = attribute(node, () => node.definition.create(chain.contextOf(node), store, unkeyedPart(restored)))

@@ -3,7 +3,7 @@ import type { Barrier } from '../core/barrier.js'
 import type { ChainReport } from '../transport/messages.js'
 import { Chain } from './chain.js'
 import type { Environment } from './environment.js'
-import type { Pacer } from './pacer.js'
+import { Pacer } from './pacer.js'
 import type { WorkerCheckpoint } from './worker-checkpoint.js'
 
 /** One subtask of one chain. The worker calls `step` again and again; each call does a few milliseconds' work at most. */
@@ -22,6 +22,7 @@ export abstract class Task {
   private blockedMs = 0
   private sinkWaitMs = 0
   private reportedAt: number
+  private readonly releasePacer = new Pacer()
 
   constructor(
     plan: PlanChain,
@@ -45,7 +46,7 @@ export abstract class Task {
     frame.active = true
     this.wakeAt = Infinity
     try {
-      return this.work()
+      return this.chain.holding.any ? this.workAndRelease() : this.work()
     } finally {
       frame.active = false
     }
@@ -78,6 +79,22 @@ export abstract class Task {
     return report
   }
 
+  /** Results that a step has held need no room in it, so they go on while the head is blocked. */
+  private workAndRelease(): boolean {
+    const { holding } = this.chain
+    holding.setActive(true)
+    try {
+      const worked = this.work()
+      const waits = this.haltedBy !== 0 || this.waitingForSinkSince !== undefined || this.chain.edgesBlocked
+      const released =
+        waits || holding.empty ? 0 : this.paced(this.releasePacer, (limit) => holding.release(limit), Infinity)
+      holding.advance()
+      return worked || released > 0
+    } finally {
+      holding.setActive(false)
+    }
+  }
+
   /** Whether records may be sent down the chain just now. */
   protected mayEmit(): boolean {
     if (this.haltedBy !== 0 || this.ended || this.waitingForSinkSince !== undefined) return false
@@ -93,10 +110,10 @@ export abstract class Task {
   }
 
   /** Runs some of the chain's work, which returns how many records or timers that was. A wait for a sink counts as its time. */
-  protected paced(pacer: Pacer, work: (limit: number) => number): number {
+  protected paced(pacer: Pacer, work: (limit: number) => number, room = this.chain.holding.room): number {
     const { clock } = this.environment
     const startedAt = clock.monotonic()
-    const done = work(pacer.limit)
+    const done = work(Math.min(pacer.limit, room))
     const finish = (): void => {
       const now = clock.monotonic()
       this.busyMs += now - Math.max(startedAt, this.reportedAt)
@@ -117,11 +134,12 @@ export abstract class Task {
     return done
   }
 
+  /** Call it again for as long as `ended` is false: a step may still hold records. */
   protected end(): void {
     this.chain.setActivity('ended')
     // What `onEnd` emitted is the sinks' last batch.
     this.chain.pressure()?.catch(this.environment.fail)
-    this.ended = true
+    this.ended = this.chain.ended
   }
 
   /** `arrivedAt` is when the first of its barriers came, on the monotonic clock. */

@@ -92,7 +92,7 @@ function checkRevisions({ by, inOrder }: Revisions, hasKey: boolean): void {
   }
   if (!inOrder) {
     throw invalid(
-      `cannot keep the latest result of ${by}, since the rebalance between them lets an older one overwrite it. Remove the rebalance.`,
+      `cannot keep the latest result of ${by}, since a rebalance or an unordered mapAsync between them lets an older one overwrite it. Remove the rebalance, or keep the order.`,
     )
   }
 }

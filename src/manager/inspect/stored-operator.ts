@@ -58,7 +58,7 @@ export class StoredOperator {
             for (const rowKey of share.keys()) share.read(rowKey, addColumn)
           })
         }
-      } else if (this.snapshot.kind === 'process') {
+      } else if (this.snapshot.states.length > 0) {
         for (const entry of this.unkeyedEntries(state)) add(entry.state, encodeBlock(entry.value).length)
       } else add('', sizeBytes)
       for (const { block } of subtask.attachments ?? []) add('', block.length)

@@ -20,7 +20,9 @@ export function writeKafka<T>(options: WriteKafkaOptions<T>): Sink<T> {
     maxUnsent: options.maxUnsent ?? MAX_UNSENT,
     prepare({ revisions, notice }) {
       if (revisions && !(settings.key && revisions.inOrder)) {
-        const remedy = settings.key ? 'Remove the rebalance before writeKafka' : 'Give writeKafka a key'
+        const remedy = settings.key
+          ? 'Remove the rebalance before writeKafka, and let any mapAsync keep the order'
+          : 'Give writeKafka a key'
         notice(
           `${revisions.by} revises its results, and readers of "${settings.topic}" may see an older one last. ${remedy}.`,
         )
