@@ -37,6 +37,7 @@ import {
   type OrderOptions,
   type PatternOf,
   type RecordOrder,
+  type StepName,
 } from './ordered.js'
 import { type None, type ProcessStream, StepStream, Stream, WindowStream } from './stream.js'
 import { type BroadcastOptions, BroadcastStream, ConnectedStreams } from './two-inputs.js'
@@ -81,7 +82,7 @@ export class KeyedStream<T, K extends Key> {
   match<Steps>(
     id: string,
     pattern: PatternOf<T, Steps>,
-    options: MatchOptions<T, NoInfer<keyof Steps>> = {},
+    options: MatchOptions<T, StepName<Steps>> = {},
   ): MatchStream<T, K, Steps> {
     return addMatch(this.#flow, id, pattern, options)
   }

@@ -44,6 +44,9 @@ export interface MatchStream<T, K, Steps> extends StepStream<Match<K, Steps>>, W
 
 export type PatternOf<T, Steps> = Pattern<T, Steps> | ((pattern: PatternStart<T>) => Pattern<T, Steps>)
 
+/** The compiler checks the options once before it has looked into a pattern that is given as a function. */
+export type StepName<Steps> = NoInfer<unknown extends Steps ? string : keyof Steps>
+
 function addOrdered(flow: Flow, name: string, definition: KeyedDefinition, options: MatchOptions<unknown>): KeyedNode {
   if (!flow.timed) {
     throw new StreamError(
@@ -75,7 +78,7 @@ export function addMatch<T, K, Steps>(
   flow: Flow,
   id: string,
   pattern: PatternOf<T, Steps>,
-  typed: MatchOptions<T, keyof Steps>,
+  typed: MatchOptions<T, StepName<Steps>>,
 ): MatchStream<T, K, Steps> {
   const name = nameWithId('match', id)
   const options = typed as MatchOptions<unknown>

@@ -10,13 +10,12 @@ import { type KeyedDefinition, LATE, type OperatorContext, UNCLAIMED_LATE } from
 
 export interface TieOptions<T> {
   /** Compares a key's records of the same event time, as for `sort`. Default: the order in which they arrived. */
-  breakTies?: (a: T, b: T) => number
+  breakTies?(a: T, b: T): number
 }
 
 /** The state of the records that wait for the watermark, by time, and the pages of a time that has very many. */
 export const HELD_STATE = '@held'
 export const HELD_TIES = '@held@ties'
-export const HELD_KIND = 'held records'
 
 type Tied = ListNode<unknown>
 
@@ -95,7 +94,7 @@ export function inEventTimeOrder(
   { breakTies, version, migrate }: TieOptions<unknown> & VersionOptions<unknown>,
 ): KeyedDefinition {
   const { description } = definition
-  const state = describeState(HELD_STATE, HELD_KIND, { version, migrate }, true)
+  const state = describeState(HELD_STATE, 'held records', { version, migrate }, true)
   return {
     description: { ...description, states: [...description.states, state] },
     create(context, store, restored) {

@@ -6,6 +6,8 @@ import type { ListNode } from '../state/paged-list.js'
 import { type Directory, type Leaf, pageColumnName } from '../state/pages.js'
 import type { TimeDomain } from '../state/store.js'
 import { stampColumnName } from '../state/value-cell.js'
+import { HELD_STATE, HELD_TIES } from './event-time-order.js'
+import { MATCHES_KIND, type PartialMatches, pathOf } from './patterns/partial-matches.js'
 import type { Pane } from './windows/time-windows.js'
 
 export interface RowReader {
@@ -96,6 +98,21 @@ function timersOf(stored: StoredKey, state: string): KeyEntry[] {
   return timers.length > 0 ? [{ state, value: timers, items: [] }] : []
 }
 
+function heldOf(stored: StoredKey): KeyEntry[] {
+  const items = stored.sorted(HELD_STATE).flatMap(([, tied]) => stored.list(tied as ListNode<unknown>, HELD_TIES))
+  return items.length > 0 ? [{ state: HELD_STATE, value: items, items }] : []
+}
+
+function partialMatchesOf(stored: StoredKey, state: string): KeyEntry[] {
+  const matches = stored.value<PartialMatches>(state)
+  if (!matches) return []
+  const { runs, times, records } = matches
+  const value = runs
+    .filter(({ open }) => open !== 0)
+    .map((run) => pathOf(runs, run).map(({ step, last }) => ({ step, time: times[last], record: records[last] })))
+  return [{ state, value, items: records }]
+}
+
 function declaredOf(stored: StoredKey, { name, kind, ttl, ttlMs }: StateDescription, time: SnapshotTime): KeyEntry[] {
   const cutoff = ttl && ttlMs ? time[ttl] - ttlMs : -Infinity
   if (kind === 'list') {
@@ -120,6 +137,8 @@ export function entriesOfKey(
   const stored = new StoredKey(share, key)
   return operator.states.flatMap((state) => {
     if (operator.kind === 'window') return windowsOf(stored, state, operator.identity)
+    if (state.name === HELD_STATE) return heldOf(stored)
+    if (state.kind === MATCHES_KIND) return partialMatchesOf(stored, state.name)
     return state.kind === 'timers' ? timersOf(stored, state.name) : declaredOf(stored, state, time)
   })
 }
@@ -127,5 +146,6 @@ export function entriesOfKey(
 /** The name of the state that a stored column is part of. */
 export function stateOfColumn(column: string, { kind, states }: OperatorDescription): string {
   if (kind === 'window') return states[0].name
+  if (column.startsWith(HELD_STATE)) return HELD_STATE
   return column.startsWith('@') ? '@timers' : column.split('@')[0]
 }

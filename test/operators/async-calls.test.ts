@@ -15,14 +15,26 @@ function stepOf(mapper, options) {
   const context = { frame, subtask: 0, parallelism: 1, output: () => emit, fail: (error) => emit(error.message) }
   const step = asyncMapping('calls', mapper, options).create(context)
   step.holder.attach({ clock, output, wake: () => clock.soon(() => step.holder.release(Infinity)) })
-  return { ...step, clock, frame, emitted, stored: () => step.snapshot().states.get('in-flight').map(({ record }) => record) }
+  return {
+    ...step,
+    clock,
+    frame,
+    emitted,
+    stored: () =>
+      step
+        .snapshot()
+        .states.get('in-flight')
+        .map(({ record }) => record),
+  }
 }
 
 describe.each([true, false])('with ordered: %s', (ordered) => {
   it.each(seeds(4))('results leave when a plain loop over the free slots says (seed %i)', async (seed) => {
     const random = new Random(seed)
     const [concurrency, timeout, delay] = [1 + random.below(5), 50, 7]
-    const scripts = range(40).map(() => range(3).map(() => ({ ms: random.pick([1, 9, 20, 80]), throws: random.oneIn(3) })))
+    const scripts = range(40).map(() =>
+      range(3).map(() => ({ ms: random.pick([1, 9, 20, 80]), throws: random.oneIn(3) })),
+    )
     const mapper = async (n, { attempt, clock }) => {
       await sleep(clock, scripts[n][attempt - 1].ms)
       if (scripts[n][attempt - 1].throws) throw new Error('refused')
@@ -44,7 +56,11 @@ describe.each([true, false])('with ordered: %s', (ordered) => {
       freeAt[slot] += tried.reduce((sum, { ms }, index) => sum + [0, delay, 10][index] + Math.min(ms, timeout), 0)
       latest = Math.max(latest, freeAt[slot])
       const failure = script[2].ms > timeout ? 'the call took longer than its timeout of 50 ms' : 'refused'
-      return { result: good < 0 ? failure : `${n} at attempt ${good + 1}`, at: ordered ? latest : freeAt[slot], timestamp: n }
+      return {
+        result: good < 0 ? failure : `${n} at attempt ${good + 1}`,
+        at: ordered ? latest : freeAt[slot],
+        timestamp: n,
+      }
     })
     expect(ordered ? step.emitted : step.emitted.toSorted((a, b) => a.timestamp - b.timestamp)).toEqual(expected)
     expect([step.stored(), step.clock.pendingTimers]).toEqual([[], 0])
@@ -69,7 +85,10 @@ it('only the errors that `when` picks are tried again, a thrown one too', async 
   const step = stepOf(mapper, { retry: { when: ({ message }) => message.startsWith('busy') } })
   for (const message of ['gone', 'busy']) step.push(message)
   await step.clock.advance(1000)
-  expect(step.emitted).toMatchObject([{ result: 'gone 1', at: 0 }, { result: 'busy 3', at: 300 }])
+  expect(step.emitted).toMatchObject([
+    { result: 'gone 1', at: 0 },
+    { result: 'busy 3', at: 300 },
+  ])
 })
 
 it('neither the sender nor the function can change a record in flight', async () => {
@@ -91,5 +110,9 @@ it.each([
   [['id', String, { retry: { tries: 2 } }], /has no option "tries"/],
   [['id', String, { retry: { attempts: 1.5 } }], /attempts is 1.5/],
 ])('%j is refused', (given, message) => {
-  expect(() => createJob('job').source('in', fromItems([])).mapAsync(...given)).toThrow(message)
+  expect(() =>
+    createJob('job')
+      .source('in', fromItems([]))
+      .mapAsync(...given),
+  ).toThrow(message)
 })

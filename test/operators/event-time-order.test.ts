@@ -36,7 +36,10 @@ const keyedFrom = (job, events, maxDelay?) =>
   job.source('in', fromItems(events), { eventTime: (e) => e.time, maxDelay }).keyBy((e) => e.key)
 
 describe.each(BACKENDS)('on $backend, records and timers come in the order of their times', (state) => {
-  it.each([[3, 3], [undefined, 1]])('with a maxDelay of %s at parallelism %i', async (maxDelay, parallelism) => {
+  it.each([
+    [3, 3],
+    [undefined, 1],
+  ])('with a maxDelay of %s at parallelism %i', async (maxDelay, parallelism) => {
     const events = randomArrivals(new Random(parallelism), { length: 600, keys: 5, disorder: 5 })
     const actual = await collect(
       (job) => {
@@ -50,7 +53,12 @@ describe.each(BACKENDS)('on $backend, records and timers come in the order of th
   })
 
   // A long delay leaves a key pages of times, and dense events leave a time pages of records.
-  it.each(seeds(1).flatMap((seed) => [[500, 0.5, seed], [1, 400, seed]]))(
+  it.each(
+    seeds(1).flatMap((seed) => [
+      [500, 0.5, seed],
+      [1, 400, seed],
+    ]),
+  )(
     'through restores and rescales, with a maxDelay of %i and %f records a millisecond (seed %i)',
     async (maxDelay, perMs, seed) => {
       const random = new Random(seed)
@@ -84,6 +92,8 @@ it.each([
   [{ order: 'time' }, /Give one of: arrival, event-time/],
   [{ breakTies: () => 0 }, /needs order: 'event-time'/],
 ])('%j is refused', (options, message) => {
-  const keyed = createJob('job').source('in', fromItems([])).keyBy(() => 1)
+  const keyed = createJob('job')
+    .source('in', fromItems([]))
+    .keyBy(() => 1)
   expect(() => keyed.process('test', { ...options, onRecord() {} })).toThrow(message)
 })

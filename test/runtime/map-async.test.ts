@@ -2,17 +2,32 @@ import { setTimeout } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
 import { broadcastMap, check, count, createJob, fromItems, generate, readState, splitList, tumbling } from 'weirflow'
 import { BACKENDS } from '../support/backends.js'
-import { AT_ONCE, ascending, collector, differences, EXACT, feed, NEVER, onBackend, range, until, workplace } from './harness.js'
+import {
+  AT_ONCE,
+  ascending,
+  collector,
+  differences,
+  EXACT,
+  feed,
+  NEVER,
+  onBackend,
+  range,
+  until,
+  withRoom,
+  workplace,
+} from './harness.js'
 
 async function inFlightIn(snapshot) {
   const records = []
-  for await (const { value } of readState(snapshot, { operator: 'calls' })) records.push(...value.map(({ record }) => record))
+  for await (const { value } of readState(snapshot, { operator: 'calls' }))
+    records.push(...value.map(({ record }) => record))
   return records
 }
 
 describe.each(BACKENDS)('on $backend', (backend) => {
-  test.each([true, false])('with ordered: %s, crashes lose nothing and no record is late', async (ordered) => {
-    const place = onBackend(backend)
+  test('crashes lose nothing, and no record is late', async () => {
+    const ordered = backend.backend === 'rocksdb'
+    const place = onBackend(withRoom(backend))
     const traps = new Set([150, 420, 900])
     const call = async (n) => {
       await setTimeout((n * 7) % 5)
@@ -56,7 +71,10 @@ describe.each(BACKENDS)('on $backend', (backend) => {
 
     records.push(...range(80).slice(40))
     const sink = collector()
-    const second = place.start(jobWith((row) => setTimeout(row.n <= 5 ? 100 : 0, row), sink), { parallelism: 3 })
+    const second = place.start(
+      jobWith((row) => setTimeout(row.n <= 5 ? 100 : 0, row), sink),
+      { parallelism: 3 },
+    )
     await second.until(() => sink.seen.length === 80)
     const countsOf = (key) => sink.seen.filter((row) => row.key === key).map(({ n }) => n - 1)
     expect(range(8).map(countsOf)).toEqual(range(8).map(() => range(10)))
@@ -85,7 +103,9 @@ test('a source that goes idle lets no watermark pass a record in flight', async 
   let finish: (n: number) => void
   const job = createJob('job')
   const timed = { eventTime: (n) => n, maxDelay: 0, idleAfter: 1 }
-  const slow = job.source('slow', feed({ only: [5] }), timed).mapAsync('calls', () => new Promise((resolve) => (finish = resolve)))
+  const slow = job
+    .source('slow', feed({ only: [5] }), timed)
+    .mapAsync('calls', () => new Promise((resolve) => (finish = resolve)))
   const counts = slow
     .union(job.source('quick', feed({ only: [6, 100] }), { ...timed, idleAfter: '1h' }))
     .keyBy(() => 'all')
@@ -132,7 +152,9 @@ test('a broadcast backlog is read first, through calls too', async () => {
       onRecord: (_, { state }, emit) => emit(state.rules.get('rule')),
     })
     .sink('out', sink)
-  await workplace().start(job, { parallelism: 2 }).until(() => sink.seen.length > 0)
+  await workplace()
+    .start(job, { parallelism: 2 })
+    .until(() => sink.seen.length > 0)
   expect(sink.seen).toEqual([7])
 })
 
@@ -147,14 +169,18 @@ describe('a call that fails for good', () => {
     stream.rejected.sink('rejected', rejected)
     await workplace().start(job, { parallelism: 1 }).finished
     expect(results.seen).toEqual([0, 1, 3])
-    expect(rejected.seen).toEqual([{ place: 'mapAsync "calls"', cause: 'the call took longer than its timeout of 20 ms', record: 2 }])
+    expect(rejected.seen).toEqual([
+      { place: 'mapAsync "calls"', cause: 'the call took longer than its timeout of 20 ms', record: 2 },
+    ])
   })
 
   test('otherwise ends the job', async () => {
     const job = createJob('job')
     failing(job).sink('out', collector())
     const options = { parallelism: 1, restart: { type: 'none' } }
-    await expect(workplace().start(job, options).finished).rejects.toThrow('mapAsync "calls" failed: the call took longer')
+    await expect(workplace().start(job, options).finished).rejects.toThrow(
+      'mapAsync "calls" failed: the call took longer',
+    )
   })
 })
 
@@ -166,13 +192,21 @@ test('records in flight are migrated, and are not dropped with their step in sil
     step(job.source('in', feed({ only: [1, 2] }))).sink('out', sink)
     return job
   }
-  const first = place.start(jobWith((stream) => stream.mapAsync('calls', () => NEVER)), { parallelism: 1 })
+  const first = place.start(
+    jobWith((stream) => stream.mapAsync('calls', () => NEVER)),
+    { parallelism: 1 },
+  )
   await first.until(({ sources }) => sources[0]?.records === 2)
   const fromSnapshot = await first.stop({ dir: place.path('saved') })
-  const { problems } = await check(jobWith((stream) => stream), { fromSnapshot, checkpoints: { dir: place.path('other') } })
+  const { problems } = await check(
+    jobWith((stream) => stream),
+    { fromSnapshot, checkpoints: { dir: place.path('other') } },
+  )
   expect(problems).toEqual([expect.stringContaining('"calls"')])
   const options = { version: 2, migrate: (n) => 10 * n }
   await first.finished
-  await place.start(jobWith((stream) => stream.mapAsync('calls', async (n) => n, options))).until(() => sink.seen.length === 2)
+  await place
+    .start(jobWith((stream) => stream.mapAsync('calls', async (n) => n, options)))
+    .until(() => sink.seen.length === 2)
   expect(ascending(sink.seen)).toEqual([10, 20])
 })

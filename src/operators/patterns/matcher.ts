@@ -11,12 +11,19 @@ import { describeState } from '../declarations.js'
 import { type KeyedDefinition, MAIN, type OperatorContext } from '../operator.js'
 import { Automaton, MATCHED, MAY_END } from './automaton.js'
 import { DEFAULT_MAX_PARTIAL_MATCHES, type MatchOptions, type SkipRule, skipRuleOf } from './options.js'
-import { byPreference, noPartialMatches, type PartialMatches, prune, type Run, valueOfStep } from './partial-matches.js'
+import {
+  byPreference,
+  MATCHES_KIND,
+  noPartialMatches,
+  type PartialMatches,
+  prune,
+  type Run,
+  valueOfStep,
+} from './partial-matches.js'
 import { describePattern, type PatternShape } from './steps.js'
 
 export const TIMED_OUT = 'timed-out'
-export const MATCHES_STATE = 'partials'
-export const MATCHES_KIND = 'partial matches'
+const MATCHES_STATE = 'partials'
 
 /** Stands for the partial matches of a key that has none. */
 const NONE = noPartialMatches()

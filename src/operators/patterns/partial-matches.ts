@@ -1,6 +1,8 @@
 /** What is stored of one key's partial matches: a tree, since those that began alike share their beginning. */
 import type { PatternStep } from './steps.js'
 
+export const MATCHES_KIND = 'partial matches'
+
 /** A partial match: its parent, and one more record. */
 export interface Run {
   /** An earlier index of `runs`, or -1. */

@@ -37,7 +37,8 @@ declare const types: unique symbol
 
 /** A pattern over records of type `T`. `Steps` has what each named step takes. Every method gives a new pattern. */
 export interface Pattern<T, Steps> {
-  readonly [types]?: (record: T) => Steps
+  /** Only for the compiler. */
+  [types](record: T): Steps
 }
 
 export interface OpenPattern<T, Steps> extends Pattern<T, Steps> {
