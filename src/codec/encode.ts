@@ -1,10 +1,10 @@
-import { MAX_NESTING } from '../core/limits.js'
+import { MAX_NESTING, MAX_RECORD_BYTES } from '../core/limits.js'
 import { type Binary, binaryKindOf, bytesOf } from './binary-kinds.js'
 import { codecOfInstance, isExactly, isPlainObject, notPlainData, tooDeep } from './classes.js'
 import { generateWriter, specialize, type WriteValue } from './generate.js'
 import { type Shape, shapeOf } from './shapes.js'
 import * as Tag from './tags.js'
-import type { ByteWriter } from './writer.js'
+import { type ByteWriter, tooLarge } from './writer.js'
 
 /** One place where values are written. It remembers the shape seen last, which the next value nearly always has. */
 class Site {
@@ -132,16 +132,34 @@ export function createEncoder(): Encode {
   return (out, value) => writeAt(site, out, value, 0)
 }
 
-/** For records on their way to another chain: as `createEncoder`, with a fast path that the optimiser can inline. */
-export function createRecordEncoder(): Encode {
-  return specialize(recordEncoder)(new Site(), writeAt, writeShapeId, ENGINE_LEVELS)
+/** A text's tag and length do not count, so that the longest line of a file fits. */
+const MAX_ENCODED_BYTES = MAX_RECORD_BYTES + 5
+
+function refuseRecord(): never {
+  throw tooLarge(MAX_RECORD_BYTES)
 }
 
-function recordEncoder(site: Site, writeAny: typeof writeAt, writeId: typeof writeShapeId, depth: number): Encode {
+/** For records on their way to another chain: as `createEncoder`, with a fast path that the optimiser can inline. */
+export function createRecordEncoder(): Encode {
+  return specialize(recordEncoder)(new Site(), writeAt, writeShapeId, ENGINE_LEVELS, MAX_ENCODED_BYTES, refuseRecord)
+}
+
+function recordEncoder(
+  site: Site,
+  writeAny: typeof writeAt,
+  writeId: typeof writeShapeId,
+  depth: number,
+  maxBytes: number,
+  refuse: () => never,
+): Encode {
   return (out, value) => {
+    const start = out.at
     const { shape } = site
-    if (shape?.write === undefined || !shape.matches(value)) return writeAny(site, out, value, depth)
-    writeId(out, shape)
-    shape.write(out, value, depth + 1)
+    if (shape?.write === undefined || !shape.matches(value)) writeAny(site, out, value, depth)
+    else {
+      writeId(out, shape)
+      shape.write(out, value, depth + 1)
+    }
+    if (out.at - start > maxBytes) refuse()
   }
 }

@@ -9,7 +9,7 @@ const BEYOND_LATIN1 = /[\u0100-\uffff]/
 export function tooLarge(limitBytes: number): StreamError {
   return new StreamError(
     'bad-input',
-    `a record or state value is larger than the limit of ${Math.floor(limitBytes / 2 ** 20)} MB. Split it into smaller ones.`,
+    `a record or state value is larger than the limit of ${Math.floor(limitBytes / 2 ** 20)} MiB. Split it into smaller ones.`,
   )
 }
 

@@ -227,10 +227,9 @@ describe('between chains', () => {
     )
 
   it('a record may have the largest size, even behind others in its batch, and no more', async () => {
-    const sized = (bytes) => shuffle(3, (index) => new Uint8Array(index < 2 ? 32_000 : bytes))
-    // Its tag, length and kind take six bytes.
-    expect((await sized(MAX_RECORD_BYTES - 6)).at(-1)).toBe(MAX_RECORD_BYTES - 6)
-    await expect(sized(MAX_RECORD_BYTES + 2 ** 17)).rejects.toThrow(/^keyBy from .* larger than the limit of 16 MB/)
+    const sized = (bytes) => shuffle(3, (index) => 'x'.repeat(index < 2 ? 32_000 : bytes))
+    expect((await sized(MAX_RECORD_BYTES)).at(-1)).toBe(MAX_RECORD_BYTES)
+    await expect(sized(MAX_RECORD_BYTES + 1)).rejects.toThrow(/^keyBy from .* larger than the limit of 16 MiB/)
   })
 
   it('a record may have the deepest nesting, in a window and a snapshot too, and no more', async () => {
