@@ -32,7 +32,7 @@ const EVICTION_ROWS = 8192
 const MAX_SORTED_ROWS = 2 ** 18
 const PURGE_EVERY_MS = 20
 /** The database is compacted once deletions have made this share of it garbage. */
-const GARBAGE = { share: 0.25, leastBytes: 2 ** 15 }
+const GARBAGE = { share: 0.25, leastBytes: 2 ** 12 }
 
 /** Keeps the rows in RocksDB, with the table as a write-back cache above it. */
 export class RocksDbBackend implements Backend {
