@@ -85,9 +85,7 @@ function windowsOf(stored: StoredKey, { name, kind }: StateDescription, identity
   }
   // The identity of counting windows gives their size.
   const size = Number(/\d+/.exec(identity)?.[0])
-  const start = seen - (seen % size)
-  const content = stored.value(name)
-  return content === undefined ? [] : [entry(start, start + size, content)]
+  return [entry(0, size, stored.value(name))]
 }
 
 function timersOf(stored: StoredKey, state: string): KeyEntry[] {

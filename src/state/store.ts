@@ -66,6 +66,8 @@ export class KeyedStore {
   latenessMs = 0
   /** Whether some alarm is due in fewer rows once the input has ended. */
   alarmsLapseAtEnd = false
+  /** Whether each row is due at the end of the input, and at no other time. */
+  allDueAtEnd = false
   /** Whether the handler has been given objects that are state, which must not leave the operator uncopied. */
   lent = false
   /** The state whose object of numbers is on loan, where that is all. It is common, and cheap to look for in a record. */

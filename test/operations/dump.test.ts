@@ -80,7 +80,7 @@ describe.each(BACKENDS)('on $backend', ({ backend }) => {
       { operator: 'events', subtask: 0, state: 'splits', value: expect.objectContaining({ position: 300 }) },
       { operator: 'counts', key, state: 'windows', window: { start: 250, end: 500 }, value: { records: 50 } },
       { operator: 'buffered', key, state: 'windows', window: { start: 0, end: 3_600_000 }, value: upTo(300) },
-      { operator: 'sums', key, state: 'windows', window: { start: 250, end: 500 }, value: 13_725 },
+      { operator: 'sums', key, state: 'windows', window: { start: 0, end: 250 }, value: 13_725 },
       { operator: 'plain', subtask: 0, state: 'last', value: [299] },
       { operator: 'keyed', key, state: 'money', value: { amount: 299 } },
       { operator: 'keyed', key, state: 'all', value: upTo(300) },

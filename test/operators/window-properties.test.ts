@@ -159,7 +159,7 @@ describe.each(BACKENDS)('on $backend', (state) => {
         const own = events.filter(({ key }) => `${key}` === name)
         return range(Math.ceil(own.length / size)).map((n) => {
           const part = own.slice(n * size, (n + 1) * size)
-          return row({ key: own[0].key, start: n * size, end: n * size + part.length }, part)
+          return row({ key: own[0].key, start: 0, end: part.length }, part)
         })
       })
       expect(sorted(actual)).toEqual(sorted(expected))

@@ -236,16 +236,29 @@ it('a file whose name comes again after a restore is stored again', async () => 
   expect(attempts[0]).toEqual(attempts[1])
 })
 
-it('a key is listed once however many counting windows it fills, and its last one fires', async () => {
-  const harness = await open((keyed) => keyed.window(counting(2)).aggregate('test', { records: count() }))
-  const [{ state, store }] = harness.subtasks
-  const listedBytes = (rounds) => {
-    for (const _ of range(rounds)) for (const key of KEYS) harness.send(key, 0)
-    return state.backend.database.range(Buffer.of(1), Buffer.of(2), 1e6).reduce((sum, e) => sum + e.value.length, 0)
-  }
-  expect(listedBytes(3)).toBe(listedBytes(8))
-  harness.emitted.length = 0
-  store.inputEnded = true
-  harness.watermarkTo(Number.MAX_VALUE)
-  expect(harness.emitted.map(({ records }) => records)).toEqual(KEYS.map(() => 1))
+describe('counting windows', () => {
+  const pairs = () => open((keyed) => keyed.window(counting(2)).aggregate('test', { records: count() }))
+
+  it('leave nothing of a key once they are full', async () => {
+    const harness = await pairs()
+    for (const _ of range(4)) for (const key of KEYS) harness.send(key, 0)
+    await harness.checkpoint()
+    const { database } = harness.subtasks[0].state.backend
+    expect(harness.emitted).toHaveLength(2 * KEYS.length)
+    expect([harness.rowCount, database.range(Buffer.of(0), Buffer.of(3), 1e6)]).toEqual([0, []])
+  })
+
+  it('that are not full fire once at the end, though rows leave memory and the job restarts meanwhile', async () => {
+    const keys = range(5000)
+    const first = await pairs()
+    for (const key of keys) first.send(key, 0)
+    const [{ state }] = first.subtasks
+    for (const _ of range(20)) state.wakeRows('event', Number.MAX_VALUE, 10)
+    const second = await first.restore(await first.checkpoint(), { parallelism: 2 })
+    for (const { state, store } of second.subtasks) {
+      while (store.agendas.event.earliest < Infinity) state.wakeRows('event', Number.MAX_VALUE, 100)
+    }
+    expect(first.emitted.length).toBeGreaterThan(0)
+    expect([...first.emitted, ...second.emitted].map(({ key }) => key).sort((a, b) => a - b)).toEqual(keys)
+  })
 })

@@ -19,7 +19,7 @@ export class CountWindowsOperator implements Alarm {
     this.content = store.table.addColumn('windows')
     this.seen = store.table.addColumn('windows@seen')
     this.index = store.addAlarm('event', this)
-    store.alarmsLapseAtEnd = true
+    store.allDueAtEnd = true
   }
 
   addRecord(record: unknown): void {
@@ -28,14 +28,12 @@ export class CountWindowsOperator implements Alarm {
     table.modify(slot)
     this.content.write(slot, this.contents.add(this.content.read(slot), record))
     this.seen.write(slot, seen)
-    if (seen % this.size === 0) this.fire()
+    if (seen >= this.size) this.fire()
     else this.index.schedule(slot, END_OF_INPUT)
   }
 
-  /** A key stays due between its windows, or RocksDB would list it again for each, and never drop the entries. */
   nextDue(): number {
-    const { slot, inputEnded } = this.store
-    return (inputEnded ? this.content : this.seen).has(slot) ? END_OF_INPUT : Infinity
+    return this.content.has(this.store.slot) ? END_OF_INPUT : Infinity
   }
 
   ring(time: number): void {
@@ -46,12 +44,12 @@ export class CountWindowsOperator implements Alarm {
     const { table, slot, key } = this.store
     const content = this.content.read(slot)
     const end = this.seen.read(slot) as number
-    const start = end - 1 - ((end - 1) % this.size)
     table.clear(this.content, slot)
+    table.clear(this.seen, slot)
     try {
-      this.contents.fire(content, start, end, true)
+      this.contents.fire(content, 0, end, true)
     } catch (error) {
-      this.context.fail(error, { key, start, end })
+      this.context.fail(error, { key, start: 0, end })
     }
     this.contents.discard?.(content)
   }

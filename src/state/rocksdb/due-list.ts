@@ -26,6 +26,8 @@ interface OpenChunk {
   pairs: number
 }
 
+export type DueRows = Pick<DueList, 'earliest' | 'add' | 'flush' | 'take' | 'dropTaken'>
+
 export class DueList {
   /** No pair is due before this. */
   earliest = Infinity

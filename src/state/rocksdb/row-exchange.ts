@@ -8,7 +8,8 @@ import { grown } from '../arrays.js'
 import type { Column } from '../column.js'
 import type { Agenda, KeyedStore, TimeDomain } from '../store.js'
 import type { KeyedTable } from '../table.js'
-import { DueList } from './due-list.js'
+import { DueList, type DueRows } from './due-list.js'
+import { EndScan } from './end-scan.js'
 import type { KeyFilter } from './key-filter.js'
 
 /** What RocksDB adds to each entry, and its key. */
@@ -17,7 +18,7 @@ const ENTRY_OVERHEAD_BYTES = 24
 interface Listing {
   readonly domain: TimeDomain
   readonly agenda: Agenda
-  readonly list: DueList
+  readonly list: DueRows
   /** By slot, a time at or before which the list is known to have the row. */
   listed: Float64Array
 }
@@ -53,7 +54,9 @@ export class RowExchange {
     for (const domain of ['event', 'processing'] as const) {
       const agenda = store.agendas[domain]
       if (!agenda) continue
-      const list = new DueList(database, domain, () => this.nextChunkId++)
+      const list = store.allDueAtEnd
+        ? new EndScan(database, range)
+        : new DueList(database, domain, () => this.nextChunkId++)
       agenda.stored = list
       this.listings.push({ domain, agenda, list, listed: new Float64Array(0) })
     }
