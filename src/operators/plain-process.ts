@@ -91,6 +91,7 @@ function recordLoop(
   { fail, frame }: OperatorContext,
   check: typeof checkHandled,
   progress: { ended: boolean; lent: boolean },
+  lists: readonly SubtaskList<unknown>[],
 ): Push {
   return (record) => {
     progress.ended = false
@@ -100,6 +101,7 @@ function recordLoop(
     } catch (error) {
       fail(error, record)
     }
+    for (const list of lists) list.takeBack()
   }
 }
 
@@ -143,8 +145,9 @@ export function plainProcess(id: string, definition: Definition, timed: boolean)
           ? saveRaw(declaration.format, name, state[name])
           : (state[name] as SubtaskList<unknown>).peek(),
       ]
+      const lists = Object.values(state).filter((handle) => handle instanceof SubtaskList)
       return {
-        push: specialize(recordLoop)(definition, context, emit, operator, checkHandled, progress),
+        push: specialize(recordLoop)(definition, context, emit, operator, checkHandled, progress, lists),
         open: () => definition.open?.(context),
         close: () => definition.close?.(context),
         snapshot: (): PlainProcessSnapshot => ({

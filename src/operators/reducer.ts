@@ -9,6 +9,8 @@ export function checkedReducer<T>(reduce: Reducer<T>): Reducer<T> {
     if (result === undefined)
       throw new StreamError('invalid-job', 'its reducing function returned nothing. Return the reduced value.')
     refusePromise(result)
-    return result
+    // The function may fill the same object again for another key or window.
+    const isNew = result !== sofar && result !== record && result?.constructor === Object
+    return isNew ? { ...result } : result
   }
 }

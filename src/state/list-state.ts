@@ -1,4 +1,5 @@
 import { createCopier, sameData } from '../codec/copy.js'
+import { Detacher } from '../codec/detach.js'
 import type { Column } from './column.js'
 import { type ListNode, PagedLists } from './paged-list.js'
 import { Pages } from './pages.js'
@@ -36,6 +37,7 @@ export class ListHandle<T> implements ListState<T>, Lender, Expiring {
   private readonly lists: PagedLists<T>
   private readonly ttl: Ttl | undefined
   private readonly copy = createCopier()
+  private readonly detacher = new Detacher()
   private loan: Loan<T> | undefined = undefined
 
   constructor(context: StateContext) {
@@ -63,6 +65,10 @@ export class ListHandle<T> implements ListState<T>, Lender, Expiring {
       this.lists.edit(node, (page) => page.values.some(isObject))
     }
     const copies = this.ttl && values.map((value) => this.copy(value))
+    for (let i = values.length - 1; i >= 0; i--) {
+      const value = values[i]
+      if (!isObject(value) || !this.detacher.lend(value)) break
+    }
     this.loan = { values, original: values.slice(), copies, written: false, added: [] }
     this.store.lent = true
     this.store.expectBack(this)
@@ -85,6 +91,7 @@ export class ListHandle<T> implements ListState<T>, Lender, Expiring {
   }
 
   clear(): void {
+    this.detacher.forget()
     this.loan = undefined
     const node = this.node()
     if (node) this.lists.discard(node)
@@ -102,6 +109,7 @@ export class ListHandle<T> implements ListState<T>, Lender, Expiring {
       values.length >= original.length &&
       original.every((old, i) => Object.is(old, values[i]) && untouched(old, i))
     ) {
+      this.detacher.takeBack()
       for (const value of values.slice(original.length)) this.add(value)
     } else this.rewrite(loan, untouched)
     for (const value of loan.added) this.append(value, this.ttl?.stamp())

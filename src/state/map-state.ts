@@ -1,4 +1,5 @@
 import { createCopier, sameData } from '../codec/copy.js'
+import { Detacher } from '../codec/detach.js'
 import { type FlatKey, flattenKey, type Key, restoreKey } from '../core/key.js'
 import { SortedEntries } from './sorted-entries.js'
 import { isObject, type StateContext, upgradeLeaves } from './state-context.js'
@@ -28,6 +29,9 @@ export class MapHandle<K extends Key, V> implements MapState<K, V>, Lender {
   private readonly cursor: SortedEntries<FlatKey, V>
   private readonly ttl: Ttl | undefined
   private readonly copy = createCopier()
+  private readonly detacher = new Detacher()
+  /** The objects on loan, as far as they are searched. */
+  private lent: object[] = []
   /** Where the map expires: what the values on loan were, since only a real change refreshes one. */
   private readonly loans = new Map<FlatKey, { readonly value: V; readonly before: V }>()
 
@@ -89,6 +93,9 @@ export class MapHandle<K extends Key, V> implements MapState<K, V>, Lender {
   }
 
   takeBack(): void {
+    this.detacher.takeBack()
+    this.lent = []
+    if (!this.ttl) return
     for (const [key, { value, before }] of this.loans) if (!sameData(before, value)) this.write(key, value)
     this.loans.clear()
   }
@@ -138,10 +145,9 @@ export class MapHandle<K extends Key, V> implements MapState<K, V>, Lender {
     if (!isObject(value)) return value
     this.cursor.edit()
     this.store.lent = true
-    if (this.ttl && !this.loans.has(key)) {
-      if (this.loans.size === 0) this.store.expectBack(this)
-      this.loans.set(key, { value, before: this.copy(value) })
-    }
+    if (this.lent.length === 0) this.store.expectBack(this)
+    if (!this.lent.includes(value) && this.detacher.lend(value)) this.lent.push(value)
+    if (this.ttl && !this.loans.has(key)) this.loans.set(key, { value, before: this.copy(value) })
     return value
   }
 }

@@ -1,9 +1,12 @@
 import { createCopier } from '../codec/copy.js'
+import { Detacher } from '../codec/detach.js'
 import type { ListState } from './list-state.js'
 
 /** A list that belongs to a subtask rather than to a key. It is stored whole at every checkpoint. */
 export class SubtaskList<T> implements ListState<T> {
   private readonly copy = createCopier()
+  private readonly detacher = new Detacher()
+  private lent = false
 
   constructor(private values: T[]) {}
 
@@ -12,6 +15,8 @@ export class SubtaskList<T> implements ListState<T> {
   }
 
   get(): T[] {
+    if (!this.lent) this.detacher.lend(this.values)
+    this.lent = true
     return this.values
   }
 
@@ -25,6 +30,12 @@ export class SubtaskList<T> implements ListState<T> {
 
   clear(): void {
     this.values = []
+  }
+
+  /** Call after each handler. */
+  takeBack(): void {
+    if (this.lent) this.detacher.takeBack()
+    this.lent = false
   }
 }
 

@@ -1,4 +1,5 @@
 import { sameData } from '../codec/copy.js'
+import { Detacher } from '../codec/detach.js'
 import type { Aggregate } from '../core/aggregate.js'
 import { isObject, type StateContext } from './state-context.js'
 import type { KeyedStore, Lender } from './store.js'
@@ -17,6 +18,9 @@ export interface ValueState<T> {
 export class ValueHandle<T> implements ValueState<T | undefined>, Lender {
   protected readonly cell: ValueCell<T>
   private readonly store: KeyedStore
+  private readonly detacher = new Detacher()
+  /** Otherwise the loan is small, and storing a copy of it costs less. */
+  private searched = false
   /** The object that `get` handed out. */
   loan: T | undefined = undefined
   /** What it was then, where only a real change may count as a write. */
@@ -41,8 +45,11 @@ export class ValueHandle<T> implements ValueState<T | undefined>, Lender {
       store.table.modify(store.slot)
       if (cell.ttl !== undefined) this.before = cell.copy(value)
     }
-    if (cell.column.isPacked(store.slot) && store.lentNumbers === undefined) store.lentNumbers = this
+    const packed = cell.column.isPacked(store.slot)
+    if (packed && store.lentNumbers === undefined) store.lentNumbers = this
     else store.lent = true
+    this.searched = !packed && stored !== undefined
+    if (this.searched) this.detacher.lend(value)
     this.loan = value
     store.expectBack(this)
     return value
@@ -60,6 +67,7 @@ export class ValueHandle<T> implements ValueState<T | undefined>, Lender {
     this.before = undefined
     if (value === this.loan && value !== undefined) return
     this.loan = undefined
+    if (this.searched) this.detacher.forget()
     this.cell.writeCopy(value)
   }
 
@@ -69,10 +77,13 @@ export class ValueHandle<T> implements ValueState<T | undefined>, Lender {
 
   takeBack(): void {
     const { loan, before } = this
+    if (this.searched) this.detacher.takeBack()
     if (loan === undefined) return
     this.loan = undefined
     this.before = undefined
-    if (before === undefined || !sameData(before, loan)) this.cell.write(loan)
+    if (before !== undefined && sameData(before, loan)) return
+    if (this.searched) this.cell.write(loan)
+    else this.cell.writeCopy(loan)
   }
 }
 

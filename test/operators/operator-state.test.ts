@@ -1,5 +1,16 @@
 import { expect, it } from 'vitest'
-import { count, createJob, forEach, fromItems, raw, run, splitList, tumbling, unionList } from '../../src/index.js'
+import {
+  count,
+  createJob,
+  forEach,
+  fromItems,
+  generate,
+  raw,
+  run,
+  splitList,
+  tumbling,
+  unionList,
+} from '../../src/index.js'
 import { range } from '../support/random.js'
 import { collect, endless, temporaryFolder } from './collect.js'
 
@@ -87,4 +98,16 @@ it('what onEnd emits has an event time that is not late, on a subtask with no re
     { parallelism: 2 },
   )
   expect([rows.map(({ key }) => key).sort(), late]).toEqual([[0, 1], []])
+})
+
+it('a reused record that is pushed onto the list in place is copied', async () => {
+  const reused = {}
+  const [stored] = await collect((job) =>
+    job.source('in', generate({ count: 100, at: (n) => Object.assign(reused, { n }) })).process('all', {
+      state: { all: splitList() },
+      onRecord: (record, { state }) => void state.all.get().push(record),
+      onEnd: ({ state }, emit) => emit(state.all.get()),
+    }),
+  )
+  expect(stored).toEqual(range(100).map((n) => ({ n })))
 })

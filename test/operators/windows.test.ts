@@ -174,7 +174,7 @@ describe.each(BACKENDS)('on $backend', (backend) => {
     const second = await first.restore(await first.checkpoint(), { parallelism: 3 })
     second.send('a', 'again')
     second.watermarkTo(Number.MAX_VALUE)
-    expect([...first.emitted, ...second.emitted]).toEqual(['[0, 2): a a', '[2, 4): a again', '[0, 1): b'])
+    expect([...first.emitted, ...second.emitted]).toEqual(['[0, 2): a a', '[0, 2): a again', '[0, 1): b'])
   })
 
   it('the allowed lateness may change across a restore, and nothing fires twice', async () => {
@@ -197,4 +197,16 @@ describe.each(BACKENDS)('on $backend', (backend) => {
     expect(harness.emitted.length).toBe(498)
     expect(visits.mock.calls.length).toBeLessThan(5 * 500)
   })
+})
+
+it('a reducer may return the same object each time', async () => {
+  const reused = {}
+  const rows = await collect((job) =>
+    job
+      .source('in', fromItems([1, 2, 3, 4].map((n) => ({ kind: n % 2 ? 'odd' : 'even', n }))), { eventTime: () => 0 })
+      .keyBy(({ kind }) => kind)
+      .window(tumbling(10))
+      .reduce('sums', (a, b) => Object.assign(reused, a, { n: a.n + b.n })),
+  )
+  expect(Object.fromEntries(rows.map(({ kind, n }) => [kind, n]))).toEqual({ odd: 4, even: 6 })
 })

@@ -36,6 +36,17 @@ describe.each(BACKENDS)('on $backend', (backend) => {
         expect(harness.at(1, ({ s }) => peek(s))).toEqual(item)
       })
 
+      it.each([undefined, '1h'])('copies what is attached in place, with a ttl of %s', async (ttl) => {
+        const harness = await open({ s: declare({ ttl }) })
+        const reused = { n: 0 }
+        harness.at(1, ({ s }) => store(s, item))
+        harness.at(1, ({ s }) => void Object.assign(get(s), { all: [], byName: new Map([['a', reused]]) }))
+        for (const n of range(100)) harness.at(1, ({ s }) => get(s).all.push(Object.assign(reused, { n })))
+        reused.n = -1
+        const expected = { ...item, all: range(100).map((n) => ({ n })), byName: new Map([['a', { n: 0 }]]) }
+        expect(harness.at(1, ({ s }) => peek(s))).toEqual(expected)
+      })
+
       it('keeps a change in place, but out of a snapshot whose barrier has passed', async () => {
         const harness = await open({ s: declare() })
         harness.at(1, ({ s }) => store(s, item))
