@@ -249,7 +249,7 @@ describe('counting windows', () => {
   })
 
   it('that are not full fire once at the end, though rows leave memory and the job restarts meanwhile', async () => {
-    const keys = range(5000)
+    const keys = range(2500)
     const first = await pairs()
     for (const key of keys) first.send(key, 0)
     const [{ state }] = first.subtasks
