@@ -112,7 +112,9 @@ describe.each(BACKENDS)('on $backend', ({ backend }) => {
     const attempt = await upgradeOf(jobOf(before))
     const after = jobOf(counters('totals', { seen: value() }))
     const { error, report } = await attempt(after, options)
-    expect(error).toMatchObject(failure('incompatible-state', '"hourly" (', 'the state "all" of "totals" (1.', '-n'))
+    expect(error).toMatchObject(
+      failure('incompatible-state', '"hourly" (', 'the state "all" of "totals" (1', 'KiB', '-n'),
+    )
     expect(fates(report)).toEqual(['events kept', 'hourly lost', 'totals seen kept', 'totals all lost', 'report kept'])
     const { rows, notices } = await attempt(after, { ...options, allowNonRestoredState: true })
     expect(rows).toEqual([{ seen: 400 }])
