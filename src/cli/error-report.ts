@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { isAbsolute, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { messageOf, StreamError } from '../core/errors.js'
+import { redactCode } from '../core/secrets.js'
 import { shortPath } from './format.js'
 
 interface Place {
@@ -38,7 +39,7 @@ function chainOf(error: unknown): Error[] {
   return chain
 }
 
-function sourceExcerpt({ path, line, column }: Place): string[] {
+function sourceExcerpt({ path, line, column: placeColumn }: Place): string[] {
   let text: string | undefined
   try {
     text = readFileSync(path, 'utf8').split(/\r?\n/)[line - 1]
@@ -46,8 +47,11 @@ function sourceExcerpt({ path, line, column }: Place): string[] {
     // The place alone is still worth showing.
   }
   if (!text?.trim()) return []
+  const column = placeColumn && redactCode(text.slice(0, placeColumn - 1)).length + 1
   const start = Math.max(0, (column ?? 0) - SOURCE_WIDTH + 20)
-  const shown = text.slice(start, start + SOURCE_WIDTH).replaceAll('\t', ' ')
+  const shown = redactCode(text)
+    .slice(start, start + SOURCE_WIDTH)
+    .replaceAll('\t', ' ')
   const pointer =
     column === undefined ? [] : [`    ${' '.repeat(String(line).length)} | ${'^'.padStart(column - start)}`]
   return [`    ${line} | ${shown}`, ...pointer]

@@ -22,6 +22,25 @@ export function redactUrl(url: string): string {
   )
 }
 
+const URL_PASSWORD = /(:\/\/[^:/@\s'"`]*:)[^\s'"`]*@/g
+const PARAMETER = /(?<=[?&;'"` ])([\w.-]{1,100})=[^\s&;'"`]+/g
+/** A name, then `:` or `=`, then perhaps a type or a fallback, and a quoted text, which need not be closed. */
+const NAMED_TEXT = /(?<![\w.-])([\w.-]{1,100})(['"]?\s{0,9}[:=][^,;(){}'"`]{0,100})(?=(['"`])((?:\\.|(?!\3).)*))/g
+
+/** A line of code, or a value as `inspect` spells it, without the secrets that are written out in it. */
+export function redactCode(code: string): string {
+  let shown = ''
+  let from = 0
+  for (const { 0: before, 1: name, 3: quote, 4: text, index } of code.matchAll(NAMED_TEXT)) {
+    if (index < from || !isSecretName(name)) continue
+    shown += code.slice(from, index) + before + quote + REDACTED
+    from = index + before.length + quote.length + text.length
+  }
+  return (shown + code.slice(from))
+    .replace(URL_PASSWORD, `$1${REDACTED}@`)
+    .replace(PARAMETER, (whole, name: string) => (isSecretName(name) ? `${name}=${REDACTED}` : whole))
+}
+
 /** For text that a client or a server wrote, which may repeat what it was given. */
 export function withoutSecrets(text: string, secrets: readonly (string | undefined)[]): string {
   return secrets

@@ -206,6 +206,11 @@ job.source('in', fromItems([{ note: '\\u001b[2J\\u009b\\r' }])).map((row): Gone 
   test.each([
     ['a syntax error', 'const = 1', /^Error: job\.ts:4:7: .*\n {4}4 \| const = 1\n/],
     ['a wrong definition', "\ntumbling('soon')", /"soon".*\n {2}at job\.ts:5:1\n {4}5 \| tumbling/],
+    [
+      'a mistake on a line with a password',
+      "const sasl = { password: 'hunter2' }; tumbling('soon')",
+      /4 \| const sasl = \{ password: '\*\*\*' \}; tumbling\('soon'\)\n {6}\| {35}\^/,
+    ],
     ['an await that cannot end', 'await new Promise(() => {})', /waits for a promise/],
     [
       'a module that runs itself',

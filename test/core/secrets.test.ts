@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { resolveSettings } from '../../src/config/resolve.js'
 import { parseRemoteUrl } from '../../src/core/remote-url.js'
-import { redactUrl, withoutSecrets } from '../../src/core/secrets.js'
+import { redactCode, redactUrl, withoutSecrets } from '../../src/core/secrets.js'
 import { nameNodesOf } from '../../src/storage/hdfs/client.js'
 import { holdRemoteAccess } from '../../src/storage/remote/stores.js'
 
@@ -13,6 +13,20 @@ test.each([
   ['postgres://me@host:5432/db', 'postgres://me@host:5432/db'],
 ])('%s is shown as %s', (url, shown) => {
   expect(redactUrl(url)).toBe(shown)
+})
+
+test.each([
+  [
+    "f({ connection: 'postgres://me:p@ss@host/db', table: 'a' })",
+    "f({ connection: 'postgres://me:***@host/db', table: 'a' })",
+  ],
+  ["f('postgres://host/db?password=word&a=b')", "f('postgres://host/db?password=***&a=b')"],
+  [`{ username: 'me', password: "a\\"b, c", port: 1 }`, `{ username: 'me', password: "***", port: 1 }`],
+  ["const DB_PASSWORD: string = process.env.P ?? 'word'", "const DB_PASSWORD: string = process.env.P ?? '***'"],
+  ["{ 's3.secret-key': 'never closed", "{ 's3.secret-key': '***"],
+  ["f({ token: read(), url: 'http://host:80/a' })", "f({ token: read(), url: 'http://host:80/a' })"],
+])('the code %s is shown as %s', (code, shown) => {
+  expect(redactCode(code)).toBe(shown)
 })
 
 test('a secret is taken out of a message, also where it is escaped', () => {
