@@ -2,7 +2,8 @@
 //
 //   node bench/services/postgres.js [--rows 5000000] [--rounds 3] [--parallelism N] [--upsert]
 //
-// With --upsert both write to a table with a primary key, and Weirflow upserts where psql only inserts.
+// With --upsert both write to a table with a primary key, and Weirflow upserts where psql only inserts. It then
+// writes the rows again, so that each is an update.
 import { execFileSync } from 'node:child_process'
 import { appendFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
@@ -43,11 +44,14 @@ function writeRowsFile() {
   }
 }
 
-/** Times all of the load, the start of its process or threads included. @param {() => unknown} load */
-async function measure(load) {
+function makeTable() {
   psql(
     `SET client_min_messages = warning; DROP TABLE IF EXISTS orders; CREATE TABLE orders (${COLUMNS}${values.upsert ? ', PRIMARY KEY (id)' : ''})`,
   )
+}
+
+/** Times all of the load, the start of its process or threads included. @param {() => unknown} load */
+async function measure(load) {
   psql('CHECKPOINT')
   const startedAt = performance.now()
   await load()
@@ -60,19 +64,28 @@ const median = (rates) => Math.round(rates.toSorted((a, b) => a - b)[rates.lengt
 try {
   writeRowsFile()
   Object.assign(process.env, { DATABASE_URL: server.url, ROWS: `${rows}` }, values.upsert && { KEY: 'id' })
-  const options = { fresh: true, parallelism, checkpoints: { dir: folder } }
-  const rounds = []
-  while (rounds.length < Number(values.rounds)) {
+  const options = { fresh: true, allowRewind: true, parallelism, checkpoints: { dir: folder } }
+  /** @type {number[]} */
+  const copies = []
+  /** @type {Record<string, number[]>} */
+  const loads = { 'new rows': [], ...(values.upsert && { updates: [] }) }
+  while (copies.length < Number(values.rounds)) {
+    makeTable()
     const copy = await measure(() => psql('\\copy orders FROM orders.tsv'))
-    const ours = await measure(() => run(new URL('postgres-job.js', import.meta.url), options).finished)
-    if (ours.digest !== copy.digest) throw new Error(`The tables differ: ${ours.digest} and ${copy.digest}`)
-    rounds.push({ copy: copy.rate, ours: ours.rate })
-    console.error(`Round ${rounds.length}: psql ${Math.round(copy.rate)}, Weirflow ${Math.round(ours.rate)} rows/s`)
+    copies.push(copy.rate)
+    makeTable()
+    for (const [name, rates] of Object.entries(loads)) {
+      const ours = await measure(() => run(new URL('postgres-job.js', import.meta.url), options).finished)
+      if (ours.digest !== copy.digest) throw new Error(`The tables differ: ${ours.digest} and ${copy.digest}`)
+      rates.push(ours.rate)
+      console.error(`Round ${copies.length}: psql ${Math.round(copy.rate)}, ${name} ${Math.round(ours.rate)} rows/s`)
+    }
   }
-  const [copy, ours] = [median(rounds.map(({ copy }) => copy)), median(rounds.map(({ ours }) => ours))]
-  console.log(
-    `psql COPY      ${copy} rows/s\nwritePostgres  ${ours} rows/s, ${Math.round((100 * ours) / copy)}% of COPY`,
-  )
+  console.log(`psql COPY: ${median(copies)} rows/s`)
+  for (const [name, rates] of Object.entries(loads)) {
+    const share = Math.round((100 * median(rates)) / median(copies))
+    console.log(`writePostgres, ${name}: ${median(rates)} rows/s, ${share}% of COPY`)
+  }
 } finally {
   await server.stop()
   rmSync(folder, { recursive: true, force: true })

@@ -1,28 +1,32 @@
 import { readdirSync, readFileSync, statSync, symlinkSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { count, forEach, sum, tumbling } from 'weirflow'
 import { readKafka, writeKafka } from 'weirflow/kafka'
 import { launch, project, ROOT, WEIRFLOW } from '../cli/project.js'
 import { runUnderKills } from '../support/random-kills.js'
 import { eventually, range, startJob, startReading } from './kafka-support.js'
+import { usePostgres } from './postgres-harness.js'
+import { KINDS, useServer } from './storage-servers.js'
 
 const KEYS = 37
 
 const JOB = `
 import { count, createJob, sum } from 'weirflow'
 import { readKafka, writeKafka } from 'weirflow/kafka'
+import { writePostgres } from 'weirflow/postgres'
 import { deadly, rationed } from ${JSON.stringify(join(ROOT, 'test/support/kill-points.ts'))}
 import { injectFault } from ${JSON.stringify(join(ROOT, 'test/services/kafka-faults.ts'))}
 
 injectFault()
-const { connection, input, output, until, transactionTimeout } = JSON.parse(process.env.KAFKA_JOB)
+const { connection, input, output, until, transactionTimeout, table } = JSON.parse(process.env.KAFKA_JOB)
 const job = createJob('totals')
-job
+const totals = job
   .source('in', rationed(readKafka({ ...connection, topic: input, until }), 400))
   .keyBy((order) => order.shop)
   .aggregate('totals', { orders: count(), cents: sum((order) => order.cents) })
-  .sink('out', deadly(writeKafka({ ...connection, topic: output, key: 'key', transactionTimeout })))
+totals.sink('out', deadly(writeKafka({ ...connection, topic: output, key: 'key', transactionTimeout })))
+if (table) totals.sink('table', deadly(writePostgres({ ...table, key: false })))
 export default job
 `
 
@@ -63,10 +67,18 @@ export function crashCases(kafka) {
     return { cwd, env, input, output, start, check }
   }
 
-  test('Kafka to Kafka is exact and in order through random kills and rescaling', { timeout: 600_000 }, async () => {
-    const { cwd, env, check } = await setUp(20_000)
-    await runUnderKills({ cwd, env, job: 'job.ts', seed: 5, kills: 8 })
-    await check()
+  describe.each(KINDS)('with checkpoints on %s', (kind) => {
+    const store = useServer(kind)
+    const postgres = usePostgres()
+
+    test('a topic and a table are exact and in order through random kills and rescaling', async () => {
+      await postgres.sql('CREATE TABLE totals (arrival bigserial, key text, orders int, cents int)')
+      const { cwd, env, check } = await setUp(20_000, { table: { connection: postgres.url, table: 'totals' } })
+      const args = ['-D', `execution.checkpointing.dir=${store.place()}`]
+      await runUnderKills({ cwd, env, args, job: 'job.ts', seed: 5 + KINDS.indexOf(kind), kills: 4 })
+      await check()
+      expectExact(await postgres.sql('SELECT key, orders, cents FROM totals ORDER BY arrival'), 20_000)
+    }, 600_000)
   })
 
   test('a kill at each step of a commit, its lost reply included, repeats nothing', async () => {
