@@ -1,4 +1,5 @@
 export { createJob, type Job, type SourceOptions } from './api/job.js'
+export type { Joined } from './api/joins.js'
 export type { KeyedStream, WindowedStream } from './api/keyed-stream.js'
 export type { Match, MatchStream, PartialMatch } from './api/ordered.js'
 export type { ProcessStream, StepStream, Stream, WindowStream } from './api/stream.js'
@@ -44,6 +45,7 @@ export {
   unionList,
   value,
 } from './operators/declarations.js'
+export type { IntervalOptions, JoinOptions, JoinType, Sided } from './operators/joins/options.js'
 export type { BroadcastProcess, ConnectedProcess, KeyedContext, KeyedProcess } from './operators/keyed-process.js'
 export type { MatchOptions, Skip } from './operators/patterns/options.js'
 export { type Pattern, type PatternStart, pattern } from './operators/patterns/pattern.js'

@@ -10,6 +10,14 @@ import {
   type KeyedStateOptions,
   type VersionOptions,
 } from '../operators/declarations.js'
+import {
+  checkJoinOptions,
+  type IntervalOptions,
+  type JoinOptions,
+  type JoinType,
+  type Sided,
+} from '../operators/joins/options.js'
+import { type CoGroupFunction, pairing } from '../operators/joins/window-join.js'
 import { type KeyedProcess, type KeyedStates, keyedProcess } from '../operators/keyed-process.js'
 import type { MatchOptions } from '../operators/patterns/options.js'
 import { checkProcess, requireHandler, type SideOutputs } from '../operators/process.js'
@@ -27,6 +35,7 @@ import {
 import { windowed } from '../operators/windows/definition.js'
 import type { Windows } from '../operators/windows/kinds.js'
 import { addKeyed, type Flow, nameWithId } from './graph.js'
+import { addCoGroup, addIntervalJoin, type Joined, refuseLateness } from './joins.js'
 import { keepLateRecords } from './late.js'
 import {
   addKeyedProcess,
@@ -40,7 +49,7 @@ import {
   type StepName,
 } from './ordered.js'
 import { type None, type ProcessStream, StepStream, Stream, WindowStream } from './stream.js'
-import { type BroadcastOptions, BroadcastStream, ConnectedStreams } from './two-inputs.js'
+import { type BroadcastOptions, BroadcastStream, ConnectedStreams, type Sides } from './two-inputs.js'
 
 type Results<A> = { [Name in keyof A]: A[Name] extends Aggregate<never, infer Result> ? Result : never }
 type Row<Fields> = { -readonly [Name in keyof Fields]: Fields[Name] } & {}
@@ -54,9 +63,9 @@ export class KeyedStream<T, K extends Key> {
     this.#flow = flow
   }
 
-  /** @internal The other input of a step that reads `flow`. */
-  static flowBeside(flow: Flow, other: unknown, method: string): Flow {
-    if (other instanceof KeyedStream && other.#flow.graph === flow.graph) return other.#flow
+  /** @internal */
+  static sides(left: Flow, other: unknown, method: string): Sides {
+    if (other instanceof KeyedStream && other.#flow.graph === left.graph) return { left, right: other.#flow }
     throw new StreamError(
       'invalid-job',
       `${method} takes a keyed stream of the same job. Call keyBy on both streams, with keys that are equal where their records belong together.`,
@@ -111,7 +120,16 @@ export class KeyedStream<T, K extends Key> {
 
   /** This stream, as the left, and another with the same keys, for a `process` that has a handler for each. */
   connect<U>(right: KeyedStream<U, K>): ConnectedStreams<T, U, K> {
-    return new ConnectedStreams(this.#flow, KeyedStream.flowBeside(this.#flow, right, 'connect'))
+    return new ConnectedStreams(KeyedStream.sides(this.#flow, right, 'connect'))
+  }
+
+  /** A row for each pair of records, one from each stream, that have the same key and are close enough in event time. */
+  intervalJoin<U, Type extends JoinType = 'inner'>(
+    id: string,
+    right: KeyedStream<U, K>,
+    options: IntervalOptions & JoinOptions<T, NoInfer<U>, Type>,
+  ): WindowStream<Joined<{ key: K }, T, U, Type>, Sided<T, U>> {
+    return addIntervalJoin(id, KeyedStream.sides(this.#flow, right, nameWithId('intervalJoin', id)), options)
   }
 
   /** Gives every record of the other stream to every subtask, for a `process` that keeps them in a `broadcastMap`. */
@@ -166,6 +184,35 @@ export class WindowedStream<T, K extends Key> {
   ): WindowStream<Out, T> {
     requireHandler(summarise, `The function of ${nameWithId('process', id)}`)
     return this.#add(id, bufferedContents(summarise as WindowFunction<Key, unknown, unknown>), options)
+  }
+
+  /** A row for each pair of records, one from each stream, that have the same key and window. */
+  join<U, Type extends JoinType = 'inner'>(
+    id: string,
+    right: KeyedStream<U, K>,
+    options: JoinOptions<T, NoInfer<U>, Type> = {},
+  ): WindowStream<Joined<Row<WindowInfo<K>>, T, U, Type>, Sided<T, U>> {
+    const name = nameWithId('join', id)
+    const sides = KeyedStream.sides(this.#flow, right, name)
+    checkJoinOptions(options, name)
+    refuseLateness(this.#windows, name)
+    return addCoGroup({ id, name }, sides, this.#windows, pairing(options), options)
+  }
+
+  /** Calls the function with a key's records of one window, from this stream and from the other. One list may be empty. */
+  coGroup<U, Out = never>(
+    id: string,
+    right: KeyedStream<U, K>,
+    summarise: CoGroupFunction<K, T, NoInfer<U>, Out>,
+    options: Omit<JoinOptions<T, NoInfer<U>>, 'type'> = {},
+  ): WindowStream<Out, Sided<T, U>> {
+    const name = nameWithId('coGroup', id)
+    const sides = KeyedStream.sides(this.#flow, right, name)
+    requireHandler(summarise, `The function of ${name}`)
+    checkOptions(options, ['version', 'migrate'], name)
+    checkJoinOptions(options, name)
+    const grouping = () => summarise as CoGroupFunction<Key, unknown, unknown, unknown>
+    return addCoGroup({ id, name }, sides, this.#windows, grouping, options)
   }
 
   #add<Out>(id: string, contents: ContentsDefinition, options: VersionOptions<unknown>): WindowStream<Out, T> {

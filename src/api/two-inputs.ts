@@ -17,8 +17,13 @@ import { type None, ProcessStream } from './stream.js'
 
 type AnyProcess = Parameters<typeof keyedProcess>[1]
 
+export interface Sides {
+  readonly left: Flow
+  readonly right: Flow
+}
+
 /** Two keyed streams as the inputs of one step. It has event time only if both do. */
-export function sideBySide(left: Flow, right: Flow): Flow {
+export function sideBySide({ left, right }: Sides): Flow {
   return {
     graph: left.graph,
     inputs: [...left.inputs, ...right.inputs.map((input) => ({ ...input, right: true }))],
@@ -31,8 +36,8 @@ export class ConnectedStreams<Left, Right, K extends Key> {
   readonly #flow: Flow
 
   /** @internal */
-  constructor(left: Flow, right: Flow) {
-    this.#flow = sideBySide(left, right)
+  constructor(sides: Sides) {
+    this.#flow = sideBySide(sides)
   }
 
   /** The records of one key share its state and timers, whichever stream they come from. */

@@ -5,8 +5,10 @@ import { pageKey } from '../snapshot/row-key.js'
 import type { ListNode } from '../state/paged-list.js'
 import { type Directory, type Leaf, pageColumnName } from '../state/pages.js'
 import type { TimeDomain } from '../state/store.js'
+import { itemsOfTimedList } from '../state/timed-records.js'
 import { stampColumnName } from '../state/value-cell.js'
 import { HELD_STATE, HELD_TIES } from './event-time-order.js'
+import { columnOfSide, sideOfMark } from './joins/sides.js'
 import { MATCHES_KIND, type PartialMatches, pathOf } from './patterns/partial-matches.js'
 import type { Pane } from './windows/time-windows.js'
 
@@ -111,6 +113,19 @@ function partialMatchesOf(stored: StoredKey, state: string): KeyEntry[] {
   return [{ state, value, items: records }]
 }
 
+function joinedOf(stored: StoredKey, state: string): KeyEntry[] {
+  const few = itemsOfTimedList(stored.value(state)).map(({ mark, time, record }) => ({
+    side: sideOfMark(mark),
+    time,
+    record,
+  }))
+  const many = (['left', 'right'] as const).flatMap((side) =>
+    stored.sorted(columnOfSide(side)).map(([time, record]) => ({ side, time, record })),
+  )
+  const items = [...few, ...many]
+  return items.length > 0 ? [{ state, value: items, items }] : []
+}
+
 function declaredOf(stored: StoredKey, { name, kind, ttl, ttlMs }: StateDescription, time: SnapshotTime): KeyEntry[] {
   const cutoff = ttl && ttlMs ? time[ttl] - ttlMs : -Infinity
   if (kind === 'list') {
@@ -135,6 +150,7 @@ export function entriesOfKey(
   const stored = new StoredKey(share, key)
   return operator.states.flatMap((state) => {
     if (operator.kind === 'window') return windowsOf(stored, state, operator.identity)
+    if (operator.kind === 'join') return joinedOf(stored, state.name)
     if (state.name === HELD_STATE) return heldOf(stored)
     if (state.kind === MATCHES_KIND) return partialMatchesOf(stored, state.name)
     return state.kind === 'timers' ? timersOf(stored, state.name) : declaredOf(stored, state, time)

@@ -75,6 +75,7 @@ export interface OperatorDescription {
     | 'aggregate'
     | 'window'
     | 'match'
+    | 'join'
     | 'async-map'
   /** What gives the state its meaning: where a source points, or a window's kind and size. */
   readonly identity: string

@@ -1,5 +1,6 @@
 import { decodeValue } from '../codec/decode.js'
 import type { Encode } from '../codec/encode.js'
+import { ByteReader } from '../codec/reader.js'
 import type { ShapeTable } from '../codec/shapes.js'
 import { ByteWriter } from '../codec/writer.js'
 import { grown } from './arrays.js'
@@ -24,6 +25,7 @@ export class BoxedValues<T> {
   private statuses = new Uint8Array(0)
   private readonly inUse: number[] = []
   private readonly scratch: ByteWriter
+  private scratchReader: ByteReader | undefined = undefined
 
   constructor(
     capacity: number,
@@ -72,6 +74,29 @@ export class BoxedValues<T> {
     return true
   }
 
+  /** A reader at the value's bytes, good until the column is next used. */
+  open(slot: number, encode: Encode): ByteReader | undefined {
+    const value = this.objects[slot]
+    if (value === undefined) return this.parked?.has(slot) ? this.parked.open(slot) : undefined
+    const { scratch } = this
+    scratch.at = 0
+    encode(scratch, value)
+    if (this.scratchReader?.buffer.length !== scratch.buffer.length)
+      this.scratchReader = new ByteReader(scratch.buffer, this.shapes)
+    this.scratchReader.seek(0, scratch.at)
+    return this.scratchReader
+  }
+
+  writeEncoded(slot: number, out: ByteWriter): boolean {
+    const parks = this.tryToParkBytes(slot, out)
+    if (!parks) this.write(slot, decodeValue(new ByteReader(out.written(), this.shapes)) as T)
+    else if (this.objects[slot] !== undefined) {
+      this.objects[slot] = undefined
+      if (this.statuses[slot] === TOO_LARGE) this.statuses[slot] = AT_REST
+    }
+    return parks
+  }
+
   /** `out` has the table's shapes. */
   encodeTo(out: ByteWriter, slot: number, encode: Encode): void {
     if (this.parked?.has(slot)) {
@@ -117,11 +142,15 @@ export class BoxedValues<T> {
 
   private tryToPark(slot: number, value: unknown, encode: Encode): boolean {
     const { scratch } = this
-    const parked = this.parked as ByteHeap
     scratch.at = 0
     encode(scratch, value)
-    if (scratch.at > MAX_PARKED_BYTES || parked.full) return false
-    parked.put(slot, scratch.view, 0, scratch.at)
+    return this.tryToParkBytes(slot, scratch)
+  }
+
+  private tryToParkBytes(slot: number, { view, at }: ByteWriter): boolean {
+    const parked = this.parked ?? this.startParking()
+    if (at > MAX_PARKED_BYTES || parked.full) return false
+    parked.put(slot, view, 0, at)
     return true
   }
 

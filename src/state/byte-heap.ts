@@ -150,7 +150,7 @@ export class ByteHeap {
 }
 
 /** For so few bytes, this is quicker than making the view that `set` needs. */
-function copyBytes(source: DataView, from: number, target: DataView, to: number, length: number): void {
+export function copyBytes(source: DataView, from: number, target: DataView, to: number, length: number): void {
   let done = 0
   for (; done + 4 <= length; done += 4) target.setInt32(to + done, source.getInt32(from + done, true), true)
   for (; done < length; done++) target.setUint8(to + done, source.getUint8(from + done))

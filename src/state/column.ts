@@ -99,6 +99,13 @@ export class Column<T = unknown> {
     return this.pack(slot, value) || (!this.isPacked(slot) && this.boxed?.parkCopy(slot, value, this.encode) === true)
   }
 
+  /** Stores the one value that `out` holds, which has the table's shapes. Returns whether it is small enough to park. */
+  writeEncoded(slot: number, out: ByteWriter): boolean {
+    if (this.packing !== undefined) this.cells[slot * this.stride] = 0
+    this.boxed ??= new BoxedValues(this.capacity, this.shapes)
+    return this.boxed.writeEncoded(slot, out)
+  }
+
   encodeTo(out: ByteWriter, slot: number): void {
     if (this.boxed === undefined || this.isPacked(slot)) this.encode(out, this.read(slot))
     else this.boxed.encodeTo(out, slot, this.encode)

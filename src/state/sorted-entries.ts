@@ -97,6 +97,14 @@ export class SortedEntries<K extends FlatKey, V> {
     return this.leaf !== undefined
   }
 
+  last(): boolean {
+    this.enterRoot()
+    if (this.directory) this.enterPage(this.directory.pageIds.length - 1)
+    if (!this.leaf) return false
+    this.at = this.leaf.keys.length - 1
+    return true
+  }
+
   next(): boolean {
     if (++this.at < (this.leaf as SortedLeaf<K, V>).keys.length) return true
     if (!this.directory || this.pageIndex + 1 === this.directory.pageIds.length) return false

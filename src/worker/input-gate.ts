@@ -71,6 +71,7 @@ export class InputGate {
   private readonly aligner: Aligner
   /** The channels that have yet to catch up. */
   private readonly behind = new Set<Channel>()
+  private readonly joinsByTime: boolean
   private silentChannels: number
   /** Where the inbox's records are from. */
   private open: Received | Overtaken | undefined
@@ -105,6 +106,7 @@ export class InputGate {
       this.channels.push(...channels)
     }
     this.aligner = new Aligner(this.channels.length)
+    this.joinsByTime = edges.some(({ to }) => to.type === 'keyed' && to.definition.joinsByTime === true)
     this.silentChannels = this.channels.length
     for (const channel of this.channels) {
       this.behind.add(channel)
@@ -259,7 +261,7 @@ export class InputGate {
       if ((backlogOnly && !channel.backlogFirst) || wanted?.(channel) === false) continue
       const head = channel.queue[0]
       if (head?.message.kind !== 'batch' || head.message.count === 0 || this.aligner.isBlocked(channel.index)) continue
-      if (!oldest || head.arrivedAt < oldest.queue[0].arrivedAt) oldest = channel
+      if (!oldest || this.isBefore(head, oldest.queue[0])) oldest = channel
     }
     if (!oldest) return false
     const { message, arrivedAt } = oldest.queue.shift() as Queued
@@ -273,6 +275,13 @@ export class InputGate {
     const unpack = batch.partials ? oldest.unpackPartials : oldest.unpackRecords
     unpack(new ByteReader(batch.bytes, oldest.shapes), inbox, this.valve.ceilingFor(oldest.index))
     return true
+  }
+
+  /** A join buffers whatever is ahead of its watermark, so it leaves the senders that are ahead to wait for credit. */
+  private isBefore(a: Queued, b: Queued): boolean {
+    const [first, second] = [a.message as Batch, b.message as Batch]
+    if (this.joinsByTime && first.watermark !== second.watermark) return first.watermark < second.watermark
+    return a.arrivedAt < b.arrivedAt
   }
 
   private passBatch({ channel, batch }: Received): void {

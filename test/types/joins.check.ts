@@ -1,6 +1,6 @@
 /** Compiled, never run. */
 import { expectTypeOf } from 'vitest'
-import { broadcastMap, type Emit, fromItems, value } from 'weirflow'
+import { broadcastMap, type Emit, fromItems, tumbling, value } from 'weirflow'
 import { byShop, job, type Order, orders, recordOf } from './samples.js'
 
 interface Refund {
@@ -57,3 +57,39 @@ byShop.withBroadcast(refunds).process('p', {
   // @ts-expect-error: every subtask would emit
   onBroadcast: (r: Refund, _: unknown, emit: Emit<Refund>) => emit(r),
 })
+
+const minute = { lower: 0, upper: '1m' }
+const inner = byShop.intervalJoin('inner', refundsByShop, minute)
+expectTypeOf(recordOf(inner)).toEqualTypeOf<{ key: string; left: Order; right: Refund }>()
+expectTypeOf(recordOf(inner.late)).toEqualTypeOf<{ side: 'left'; record: Order } | { side: 'right'; record: Refund }>()
+
+const outer = recordOf(byShop.intervalJoin('outer', refundsByShop, { ...minute, type: 'left' }))
+expectTypeOf(outer.left).toEqualTypeOf<Order>()
+expectTypeOf(outer.right).toEqualTypeOf<Refund | undefined>()
+
+const minutes = byShop.window(tumbling('1m'))
+expectTypeOf(recordOf(minutes.join('pairs', refundsByShop))).toEqualTypeOf<{
+  key: string
+  start: number
+  end: number
+  left: Order
+  right: Refund
+}>()
+const full = recordOf(minutes.join('full', refundsByShop, { type: 'full' }))
+expectTypeOf(full.left).toEqualTypeOf<Order | undefined>()
+if (full.left === undefined) expectTypeOf(full.right).toEqualTypeOf<Refund>()
+
+const grouped = minutes.coGroup('groups', refundsByShop, ({ key }, left, right, emit: Emit<string>) => {
+  expectTypeOf(left).toEqualTypeOf<Order[]>()
+  expectTypeOf(right).toEqualTypeOf<Refund[]>()
+  emit(key)
+})
+expectTypeOf(recordOf(grouped)).toEqualTypeOf<string>()
+
+const refundsByAmount = refunds.keyBy((r) => r.refunded)
+// @ts-expect-error: the keys could never be equal
+byShop.intervalJoin('j', refundsByAmount, minute)
+// @ts-expect-error: the keys could never be equal
+minutes.join('j', refundsByAmount)
+// @ts-expect-error: both bounds are needed
+byShop.intervalJoin('j', refundsByShop, { upper: '1m' })

@@ -44,7 +44,7 @@ function timingOf(options: WindowOptions, what: string): Timing {
   return { time, latenessMs: time === 'event' ? latenessMs : 0 }
 }
 
-function signedMillis(duration: Duration, what: string): number {
+export function signedMillis(duration: Duration, what: string): number {
   const negative = String(duration).startsWith('-')
   const ms = toMillis(negative ? String(duration).slice(1) : duration, what)
   if (ms === Infinity) throw new StreamError('invalid-job', `${what} is ${duration}. Give a finite duration.`)

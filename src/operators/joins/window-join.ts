@@ -1,0 +1,69 @@
+/** Windows over two inputs: ordinary windows of buffered records, each marked with its side. */
+import type { Key } from '../../core/key.js'
+import type { KeyedDefinition, OperatorContext } from '../operator.js'
+import type { Emit } from '../process.js'
+import type { Synchronous } from '../synchronous.js'
+import { bufferedContents, type ContentsDefinition, type WindowInfo } from '../windows/contents.js'
+import { windowed } from '../windows/definition.js'
+import type { FixedWindows, SessionWindows } from '../windows/kinds.js'
+import { type AnyJoinOptions, keepsUnmatched, type Side, type SidedRecord, sidedVersionOptions } from './options.js'
+import { rowCopier } from './rows.js'
+
+export type CoGroupFunction<K, Left, Right, Out> = (
+  window: WindowInfo<K>,
+  left: Left[],
+  right: Right[],
+  emit: Emit<Out>,
+) => Synchronous
+
+/** Makes the function for one subtask. */
+export type Grouping = (context: OperatorContext) => CoGroupFunction<Key, unknown, unknown, unknown>
+
+export function pairing(options: AnyJoinOptions): Grouping {
+  const orNobody = (records: unknown[], other: Side): unknown[] =>
+    records.length === 0 && keepsUnmatched(options, other) ? [undefined] : records
+  return (context) => {
+    const copy = rowCopier(context)
+    return ({ key, start, end }, lefts, rights, emit) => {
+      const partners = orNobody(rights, 'left')
+      for (const left of orNobody(lefts, 'right'))
+        for (const right of partners) emit(copy({ key, start, end, left, right }))
+    }
+  }
+}
+
+function groupedContents(grouping: Grouping): ContentsDefinition {
+  return {
+    kind: 'records',
+    keepsRecords: true,
+    open(context, store) {
+      const summarise = grouping(context)
+      return bufferedContents((window, records, emit) => {
+        const sides: Record<Side, unknown[]> = { left: [], right: [] }
+        for (const { side, record } of records as SidedRecord[]) sides[side].push(record)
+        return summarise(window, sides.left, sides.right, emit)
+      }).open(context, store)
+    },
+  }
+}
+
+export function coGrouped(
+  id: string,
+  windows: FixedWindows | SessionWindows,
+  grouping: Grouping,
+  options: AnyJoinOptions,
+): KeyedDefinition {
+  const plain = windowed(id, windows, groupedContents(grouping), sidedVersionOptions(options))
+  return {
+    ...plain,
+    description: { ...plain.description, identity: `${plain.description.identity} over two inputs` },
+    joinsByTime: windows.time === 'event',
+    create(context, store) {
+      const { onRecord } = plain.create(context, store)
+      return {
+        onRecord: (record) => onRecord({ side: 'left', record }),
+        onRight: (record) => onRecord({ side: 'right', record }),
+      }
+    },
+  }
+}
