@@ -10,6 +10,7 @@ import {
   hash,
   hashString,
   LEAST_CHARGE,
+  PAY_WITHIN_MS,
   SESSION_GAP_MS,
   WINDOW_MS,
 } from './spec.js'
@@ -77,12 +78,30 @@ function taxedCharges(net) {
   return gross > GREATEST_CHARGE ? [GREATEST_CHARGE, gross - GREATEST_CHARGE] : [gross]
 }
 
-function sessions() {
+/** Each user's events, in the order of their times. */
+function eventsByUser() {
   /** @type {number[][]} */
-  const eventsByUser = Array.from({ length: size.keys }, () => [])
-  for (let i = 0; i < size.events; i++) eventsByUser[uniformKey(i)].push(i)
-  eventsByUser.forEach((events, user) => {
-    events.sort((a, b) => ts(a) - ts(b))
+  const byUser = Array.from({ length: size.keys }, () => [])
+  for (let i = 0; i < size.events; i++) byUser[uniformKey(i)].push(i)
+  return byUser.map((events) => events.sort((a, b) => ts(a) - ts(b)))
+}
+
+function paidOrders() {
+  eventsByUser().forEach((events, user) => {
+    const payments = events.filter((i) => i % 2 === 1)
+    let first = 0
+    for (const order of events.filter((i) => i % 2 === 0)) {
+      while (first < payments.length && ts(payments[first]) < ts(order)) first++
+      for (let next = first; next < payments.length && ts(payments[next]) <= ts(order) + PAY_WITHIN_MS; next++) {
+        digest = (digest + hash(user, ts(order), amount(order), ts(payments[next]), amount(payments[next]))) | 0
+        rows++
+      }
+    }
+  })
+}
+
+function sessions() {
+  eventsByUser().forEach((events, user) => {
     let first = 0
     for (let next = 1; next <= events.length; next++) {
       const end = ts(events[next - 1]) + SESSION_GAP_MS
@@ -107,6 +126,7 @@ const loops = {
   'keyed-rocksdb-hot': () => accounts({ keyOf: skewedKey }),
   'keyed-rocksdb-cold': () => accounts({ check: (key) => checkOf(payload(key, COLD_PAYLOAD_WORDS)) }),
   session: sessions,
+  'interval-join': paidOrders,
   'big-state': () => accounts({ keyOf: bigStateKey, check: (key) => checkOf(payload(key, BIG_PAYLOAD_WORDS)) }),
 }
 

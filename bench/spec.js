@@ -4,6 +4,7 @@ export const PARALLELISM = 2
 export const DISORDER_MS = 200
 export const WINDOW_MS = 10_000
 export const SESSION_GAP_MS = 2_000
+export const PAY_WITHIN_MS = 2_000
 export const COLD_PAYLOAD_WORDS = 20
 export const BIG_PAYLOAD_WORDS = 95
 export const LEAST_CHARGE = 120

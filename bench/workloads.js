@@ -29,6 +29,12 @@ export const WORKLOADS = {
   'keyed-heap': KEYED_HEAP,
   'keyed-heap-strings': KEYED_HEAP,
   'keyed-heap-chain': KEYED_HEAP,
+  'interval-join': {
+    measure: 'throughput',
+    onDisk: false,
+    full: { events: 20e6, keys: 100_000 },
+    small: { events: 400_000, keys: 100_000 },
+  },
   startup: { measure: 'startup', onDisk: false, full: STARTUP, small: STARTUP },
   'keyed-rocksdb-hot': { measure: 'throughput', onDisk: true, full: { events: 12e6, keys: 1e6 }, small: SMALL },
   'keyed-rocksdb-cold': { measure: 'throughput', onDisk: true, full: { events: 8e6, keys: 10e6 }, small: SMALL },

@@ -11,6 +11,7 @@ import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.connector.source.ReaderOutput;
 import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.KeyedStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.windowing.ProcessWindowFunction;
@@ -49,6 +50,7 @@ public final class Jobs {
             case KEYED_ROCKSDB_HOT -> jobs.keyed(spec::skewedKey, 0);
             case KEYED_ROCKSDB_COLD -> jobs.keyed(spec::uniformKey, Spec.COLD_PAYLOAD_WORDS);
             case BIG_STATE -> jobs.keyed(spec::bigStateKey, Spec.BIG_PAYLOAD_WORDS);
+            case INTERVAL_JOIN -> jobs.intervalJoin();
             case SESSION -> jobs.sessions();
             case KAFKA -> jobs.kafka();
         }
@@ -103,6 +105,23 @@ public final class Jobs {
                 .keyBy(purchase -> purchase.userId, Types.INT)
                 .window(EventTimeSessionWindows.withGap(Duration.ofMillis(Spec.SESSION_GAP_MS)))
                 .process(new Summarize()));
+    }
+
+    private void intervalJoin() {
+        digest(everyOther("orders", 0)
+                .intervalJoin(everyOther("payments", 1))
+                .between(Duration.ZERO, Duration.ofMillis(Spec.PAY_WITHIN_MS))
+                .process(new PaidOrders()));
+    }
+
+    private KeyedStream<Purchase, Integer> everyOther(String name, int first) {
+        Purchases purchases = new Purchases(spec, spec::uniformKey);
+        IndexSource<Purchase> source = new IndexSource<>(
+                (spec.events() + 1 - first) / 2, failAt / 2, (i, out) -> purchases.emit(2 * i + first, out));
+        return env.fromSource(source, watermarks(), name, typeOf(Purchase.class))
+                .setParallelism(Spec.PARALLELISM)
+                .uid(name)
+                .keyBy(purchase -> purchase.userId, Types.INT);
     }
 
     private <T> TypeInformation<T> typeOf(Class<T> type) {

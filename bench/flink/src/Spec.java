@@ -9,6 +9,7 @@ public record Spec(int events, int keys, int seed, int salt) implements Serializ
     static final int DISORDER_MS = 200;
     static final int WINDOW_MS = 10_000;
     static final int SESSION_GAP_MS = 2_000;
+    static final int PAY_WITHIN_MS = 2_000;
     static final int COLD_PAYLOAD_WORDS = 20;
     static final int BIG_PAYLOAD_WORDS = 95;
     static final int PROBES = 10_000;

@@ -23,7 +23,10 @@ function failingOnce<T>(at: (index: number) => T, failAt: number): (index: numbe
   }
 }
 
-export function events<T>(at: (index: number) => T): Source<T> {
-  const { events: count, failAt } = parameters
-  return generate({ count, at: failAt === undefined ? at : failingOnce(at, failAt) })
+/** The events `first`, `first + step`, and so on. */
+export function events<T>(at: (index: number) => T, { first, step } = { first: 0, step: 1 }): Source<T> {
+  const { failAt } = parameters
+  const eventAt = failAt === undefined ? at : failingOnce(at, failAt)
+  const count = Math.ceil((parameters.events - first) / step)
+  return generate({ count, at: step === 1 ? eventAt : (index) => eventAt(first + index * step) })
 }
