@@ -1,7 +1,8 @@
 /** The keyed steps that take their records in event-time order: `match`, and a `process` that asks for it. */
 import { StreamError } from '../core/errors.js'
 import { checkChoice } from '../core/options.js'
-import { inEventTimeOrder, type TieOptions } from '../operators/event-time-order.js'
+import { HELD_STATE, inEventTimeOrder, type TieOptions } from '../operators/event-time-order.js'
+import { markingSides, rightFirst, takingSides } from '../operators/joins/sided.js'
 import { type KeyedDefinition, LATE } from '../operators/operator.js'
 import { matching, TIMED_OUT } from '../operators/patterns/matcher.js'
 import { checkMatchOptions, type MatchOptions } from '../operators/patterns/options.js'
@@ -47,6 +48,15 @@ export type PatternOf<T, Steps> = Pattern<T, Steps> | ((pattern: PatternStart<T>
 /** The compiler checks the options once before it has looked into a pattern that is given as a function. */
 export type StepName<Steps> = NoInfer<unknown extends Steps ? string : keyof Steps>
 
+function bothInOrder(definition: KeyedDefinition, { breakTies = rightFirst }: TieOptions<unknown>): KeyedDefinition {
+  const ordered = inEventTimeOrder(takingSides(definition), { breakTies })
+  // Records that were held with their sides must not be restored into a step of one input, nor the other way round.
+  const states = ordered.description.states.map((state) =>
+    state.name === HELD_STATE ? { ...state, kind: `${state.kind} of two inputs` } : state,
+  )
+  return markingSides({ ...ordered, description: { ...ordered.description, states }, joinsByTime: true })
+}
+
 function addOrdered(flow: Flow, name: string, definition: KeyedDefinition, options: MatchOptions<unknown>): KeyedNode {
   if (!flow.timed) {
     throw new StreamError(
@@ -55,7 +65,11 @@ function addOrdered(flow: Flow, name: string, definition: KeyedDefinition, optio
     )
   }
   if (options.breakTies !== undefined) requireSynchronous(options.breakTies, `\`breakTies\` of ${name}`)
-  const node = addKeyed(flow, name, inEventTimeOrder(definition, options))
+  const node = addKeyed(
+    flow,
+    name,
+    (flow.inputs.some(({ right }) => right) ? bothInOrder : inEventTimeOrder)(definition, options),
+  )
   keepLateRecords(flow, node)
   return node
 }

@@ -2,6 +2,7 @@
 import { StreamError } from '../core/errors.js'
 import type { Key } from '../core/key.js'
 import { checkChoice, checkOptions } from '../core/options.js'
+import type { Sided } from '../operators/joins/options.js'
 import {
   type BroadcastProcess,
   type ConnectedProcess,
@@ -10,10 +11,10 @@ import {
   type StatesWithBroadcast,
 } from '../operators/keyed-process.js'
 import { checkProcess, type SideOutputs } from '../operators/process.js'
-import { addKeyed, type Flow, nameWithId } from './graph.js'
+import { type Flow, nameWithId } from './graph.js'
 import { addKeyedProcess, type LateIf, ORDER_OPTIONS, type OrderOptions, type RecordOrder } from './ordered.js'
 import { canWait } from './source-ties.js'
-import { type None, ProcessStream } from './stream.js'
+import type { None, ProcessStream } from './stream.js'
 
 type AnyProcess = Parameters<typeof keyedProcess>[1]
 
@@ -41,15 +42,26 @@ export class ConnectedStreams<Left, Right, K extends Key> {
   }
 
   /** The records of one key share its state and timers, whichever stream they come from. */
-  process<Out = never, States extends KeyedStates = None, Outputs extends SideOutputs = None>(
+  process<
+    Out = never,
+    States extends KeyedStates = None,
+    Outputs extends SideOutputs = None,
+    Order extends RecordOrder = 'arrival',
+  >(
     id: string,
-    definition: ConnectedProcess<Left, Right, Out, K, States, Outputs>,
-  ): ProcessStream<Out, Outputs> {
+    definition: ConnectedProcess<Left, Right, Out, K, States, Outputs> & OrderOptions<Sided<Left, Right>, Order>,
+  ): ProcessStream<Out, Outputs> & LateIf<Order, Sided<Left, Right>> {
     const flow = this.#flow
     const name = nameWithId('process', id)
-    checkProcess(definition, name, { scope: 'keyed', handler: 'onTimer', required: ['onLeft', 'onRight'] })
-    const node = addKeyed(flow, name, keyedProcess(id, definition as AnyProcess, flow))
-    return new ProcessStream(flow, node, definition.outputs)
+    checkProcess(definition, name, {
+      scope: 'keyed',
+      handler: 'onTimer',
+      required: ['onLeft', 'onRight'],
+      more: ORDER_OPTIONS,
+    })
+    const keyed = keyedProcess(id, definition as AnyProcess, flow)
+    return addKeyedProcess(flow, name, keyed, definition) as ProcessStream<Out, Outputs> &
+      LateIf<Order, Sided<Left, Right>>
   }
 }
 

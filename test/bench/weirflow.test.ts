@@ -3,12 +3,17 @@ import { documentedResult, reportOf } from './reports.js'
 
 const runSmall = (workload: string, ...args: string[]) => reportOf('weirflow/run.js', workload, '--small', ...args)
 
-test.each(['window-agg', 'keyed-heap', 'keyed-heap-strings', 'keyed-heap-chain', 'startup', 'keyed-rocksdb-cold'])(
-  'Weirflow gives the documented result of %s with heap state',
-  async (workload) => {
-    expect(await runSmall(workload, '--backend', 'hashmap')).toMatchObject(documentedResult(workload))
-  },
-)
+test.each([
+  'window-agg',
+  'keyed-heap',
+  'keyed-heap-strings',
+  'keyed-heap-chain',
+  'interval-join',
+  'startup',
+  'keyed-rocksdb-cold',
+])('Weirflow gives the documented result of %s with heap state', async (workload) => {
+  expect(await runSmall(workload, '--backend', 'hashmap')).toMatchObject(documentedResult(workload))
+})
 
 test.each(['window-agg', 'keyed-heap-chain'])('the digest of %s survives a failure', async (workload) => {
   const report = await runSmall(workload, '--fail-at', '190000', '--set', 'execution.checkpointing.interval=10ms')

@@ -43,6 +43,30 @@ describe.each(BACKENDS)('on $backend', (backend) => {
   })
 })
 
+test('in event-time order, each left record sees the right one that held at its time', async () => {
+  const random = new Random(7)
+  const rates = timeline(random, 'r').filter(
+    (rate, _, all) => all.find(({ key, time }) => key === rate.key && time === rate.time) === rate,
+  )
+  const inputs = { left: timeline(random, 'l'), right: rates }
+  const { priced } = await throughFaults(random, BACKENDS[0], inputs, ({ left, right }) => ({
+    priced: left.connect(right).process('priced', {
+      order: 'event-time',
+      state: { rate: value({ initial: null }) },
+      onLeft: ({ id }, { state }, emit) => emit([id, state.rate.get()]),
+      onRight: ({ id }, { state }) => state.rate.set(id),
+    }),
+  }))
+  const byTime = rates.toSorted((a, b) => a.time - b.time)
+  const rateFor = ({ key, time }) => byTime.findLast((rate) => rate.key === key && rate.time <= time)?.id ?? null
+  expect(
+    differences(
+      priced,
+      inputs.left.map((order) => [order.id, rateFor(order)]),
+    ),
+  ).toEqual(EXACT)
+})
+
 test('refuses what is not a keyed stream of the job, and a missing handler', () => {
   const numbers = () => createJob('job').source('numbers', fromItems([1]))
   const plain = numbers()

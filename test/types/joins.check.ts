@@ -25,6 +25,11 @@ const balances = byShop.connect(refundsByShop).process('balances', {
 })
 expectTypeOf(recordOf(balances)).toEqualTypeOf<{ shop: string }>()
 
+// @ts-expect-error: nothing is late unless it asks for event-time order
+balances.late
+const ordered = byShop.connect(refundsByShop).process('ordered', { order: 'event-time', onLeft() {}, onRight() {} })
+expectTypeOf(recordOf(ordered.late).record).toEqualTypeOf<Order | Refund>()
+
 // @ts-expect-error: the keys could never be equal
 byShop.connect(refunds.keyBy((r) => r.refunded))
 // @ts-expect-error: the other stream needs a key

@@ -8,6 +8,7 @@ import { windowed } from '../windows/definition.js'
 import type { FixedWindows, SessionWindows } from '../windows/kinds.js'
 import { type AnyJoinOptions, keepsUnmatched, type Side, type SidedRecord, sidedVersionOptions } from './options.js'
 import { rowCopier } from './rows.js'
+import { markingSides } from './sided.js'
 
 export type CoGroupFunction<K, Left, Right, Out> = (
   window: WindowInfo<K>,
@@ -54,16 +55,6 @@ export function coGrouped(
   options: AnyJoinOptions,
 ): KeyedDefinition {
   const plain = windowed(id, windows, groupedContents(grouping), sidedVersionOptions(options))
-  return {
-    ...plain,
-    description: { ...plain.description, identity: `${plain.description.identity} over two inputs` },
-    joinsByTime: windows.time === 'event',
-    create(context, store) {
-      const { onRecord } = plain.create(context, store)
-      return {
-        onRecord: (record) => onRecord({ side: 'left', record }),
-        onRight: (record) => onRecord({ side: 'right', record }),
-      }
-    },
-  }
+  const description = { ...plain.description, identity: `${plain.description.identity} over two inputs` }
+  return markingSides({ ...plain, description, joinsByTime: windows.time === 'event' })
 }
