@@ -13,6 +13,7 @@ import type { Placement } from '../state/operator-state.js'
 import type { Activity, BarrierMessage, Batch, DataMessage } from '../transport/messages.js'
 import { Aligner } from './aligner.js'
 import { Inbox, type Unpack, unpacker } from './inbox.js'
+import { Lockstep, runsInLockstep } from './lockstep.js'
 import { INITIAL_WINDOW, MAX_BATCH_RECORDS } from './output-channel.js'
 import { Valve } from './valve.js'
 
@@ -68,6 +69,8 @@ export class InputGate {
   readonly valve: Valve
   private readonly channels: Channel[] = []
   private readonly byEdge = new Map<number, Channel[]>()
+  /** By edge. */
+  private readonly locksteps = new Map<number, Lockstep>()
   private readonly aligner: Aligner
   /** The channels that have yet to catch up. */
   private readonly behind = new Set<Channel>()
@@ -85,7 +88,7 @@ export class InputGate {
     private readonly host: GateHost,
   ) {
     this.valve = new Valve(watermark)
-    for (const { index, routing, to, backlogFirst = false } of edges) {
+    for (const { index, routing, from, to, backlogFirst = false } of edges) {
       const unpack = (keyOf?: KeyOf): Unpack => specialize(unpacker)(createRecordDecoder(), keyOf, to.timed, flattenKey)
       const unpackRecords = unpack(typeof routing === 'function' ? routing : undefined)
       const unpackPartials = unpack((partial) => restoreKey((partial as PartialAggregate).key))
@@ -104,6 +107,8 @@ export class InputGate {
       }))
       this.byEdge.set(index, channels)
       this.channels.push(...channels)
+      const inputs = channels.map((channel) => channel.index)
+      if (routing !== 'broadcast' && runsInLockstep(from)) this.locksteps.set(index, new Lockstep(this.valve, inputs))
     }
     this.aligner = new Aligner(this.channels.length)
     this.joinsByTime = edges.some(({ to }) => to.type === 'keyed' && to.definition.joinsByTime === true)
@@ -268,6 +273,7 @@ export class InputGate {
     const batch = message as Batch
     const { inbox } = this
     this.open = { channel: oldest, batch, arrivedAt }
+    this.locksteps.get(batch.edge)?.wake()
     inbox.edge = batch.edge
     inbox.partials = batch.partials
     inbox.count = batch.count
@@ -300,12 +306,13 @@ export class InputGate {
       records: batch.count,
       sizeBytes: batch.bytes.length,
       window: channel.window,
-      countsAsOf: this.valve.isBoundBy(channel.index) ? batch.idleSpells : -1,
+      countsAsOf: batch.activity === 'active' && this.valve.isBoundBy(channel.index) ? batch.idleSpells : -1,
     })
   }
 
-  private takeProgress(channel: Channel, { watermark, activity, caughtUp }: Batch): void {
-    this.valve.update(channel.index, watermark, activity)
+  private takeProgress(channel: Channel, { edge, watermark, activity, caughtUp }: Batch): void {
+    const valve = this.locksteps.get(edge) ?? this.valve
+    valve.update(channel.index, watermark, activity)
     if (caughtUp) this.behind.delete(channel)
   }
 }
