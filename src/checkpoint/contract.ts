@@ -103,7 +103,7 @@ export interface Checkpoints {
   begin(attempt: CheckpointedAttempt): void
   /**
    * Takes a checkpoint as soon as the limit on concurrent ones allows, and within this call if it allows now.
-   * Resolves after `completed`. No periodic checkpoint follows a `last` one, unless that fails.
+   * Resolves after `completed`. No checkpoint follows a `last` one, unless that fails.
    */
   request(request: CheckpointRequest): Promise<CheckpointMetadata>
   acknowledge(acknowledgement: Acknowledgement): void

@@ -113,15 +113,21 @@ export class Coordinator {
     const { enabled, maxConcurrent, minPauseMs } = this.settings
     // A pause between checkpoints means that they do not overlap.
     const hasRoom = this.pending.size < (minPauseMs > 0 ? 1 : maxConcurrent)
-    if (!enabled || this.stopped || !hasRoom || this.tookLast) return NEVER
-    for (const { barrier } of this.pending.values()) if (barrier.purpose === 'last') return NEVER
+    if (!enabled || this.stopped || !hasRoom || this.tookLast || this.isTakingLast()) return NEVER
     return Math.max(this.intervalEndsAt, this.pauseEndsAt)
   }
 
+  private isTakingLast(): boolean {
+    for (const { barrier } of this.pending.values()) if (barrier.purpose === 'last') return true
+    return false
+  }
+
+  /** None follows the last, which it would replace while that is being published or exported. */
   private triggerDue(now: Moment): void {
-    const error = this.stopped
+    const isOver = this.tookLast && this.requests.length > 0
+    const error = this.stopped ?? (isOver && new StreamError('outage', 'The job has taken its last checkpoint.'))
     if (error) for (const request of this.requests.splice(0)) this.effects.push({ kind: 'refuse', request, error })
-    while (this.requests.length > 0 && this.pending.size < this.settings.maxConcurrent) {
+    while (this.requests.length > 0 && this.pending.size < this.settings.maxConcurrent && !this.isTakingLast()) {
       this.trigger(this.requests.shift(), now)
     }
     if (now.monotonicMs >= this.periodicDueAt()) {

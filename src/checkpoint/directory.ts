@@ -88,7 +88,7 @@ export class JobDirectory {
   /** Lowest first, and no further than the first failure: `confirmEpoch` depends on it. */
   async deleteOlderEpochs(entries: readonly Entry[]): Promise<void> {
     const older = entries.filter(
-      ({ kind, epoch }) => (kind === 'epoch' || kind === 'epoch-draft') && epoch < this.epoch,
+      ({ kind, epoch }) => (kind === 'epoch' && epoch < this.epoch) || (kind === 'epoch-draft' && epoch <= this.epoch),
     )
     if (older.length > 0) await this.confirmEpoch()
     for (const { path } of older.sort((a, b) => a.epoch - b.epoch)) await this.storage.delete(path)

@@ -199,8 +199,9 @@ export class JobManager {
       if (outcome && closeError) throw closeError
       if (outcome) return wasOver ? 'already-finished' : outcome
       if (!error || this.ending === 'canceled' || (this.ending && this.isDeploying)) continue
-      // To a process that has been replaced, its successor's output looks like a rewind.
-      if (error.kind === 'incompatible-state') error = (await run.checkpoints.findTakeover()) ?? error
+      // To a process that has been replaced, its successor's output looks like a rewind, and its clean-up like damage.
+      if (error.kind === 'incompatible-state' || error.kind === 'damaged-snapshot')
+        error = (await run.checkpoints.findTakeover()) ?? error
       // A drain that has been committed cannot be taken back, so the next attempt finishes that stop.
       if (run.checkpoints.latest?.outcome !== 'drained') this.takeStopOrder()?.last.reject(error)
       if (wasEnding) throw error

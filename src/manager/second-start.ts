@@ -27,12 +27,12 @@ async function problemsOf(setup: RunSetup, tries: number): Promise<StreamError[]
   const start = await chooseStart(setup, await surveyHistory(setup))
   const { snapshot, resumes } = start
   if (!snapshot) {
-    await rehearseConnectors(setup, start, {
-      restore: undefined,
-      reader: new SnapshotReader(setup.storage),
-      notice() {},
-    })
-    return []
+    const context = { restore: undefined, reader: new SnapshotReader(setup.storage), notice() {} }
+    // The output that it objects to may be that of a first checkpoint, committed since the look for one.
+    return rehearseConnectors(setup, start, context).then(
+      () => [],
+      (error) => (tries > 1 ? problemsOf(setup, 1) : Promise.reject(error)),
+    )
   }
   if (resumes && snapshot.metadata.outcome !== 'running') return []
   const rehearsal = new Rehearsal(setup, snapshot)

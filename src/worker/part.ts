@@ -68,10 +68,10 @@ export class Part {
     this.scheduler?.start()
   }
 
-  /** Runs an order of the manager's, unless the part has stopped. */
+  /** Runs an order of the manager's, unless the part has stopped or is still being restored. */
   obey(order: (part: Part) => void): void {
     try {
-      if (!this.stopped) order(this)
+      if (!this.stopped && this.scheduler) order(this)
       this.wake()
     } catch (error) {
       this.fail(error)
