@@ -11,7 +11,7 @@ const STEPS_PER_TURN = 4096
 const DISK_PATIENCE_MS = 60_000
 const LOADING_PATIENCE_MS = 2000
 const FILE_REQUEST = /^(FSReq|CloseReq)/
-const SPINS_BEFORE_SLEEPING = 50
+const SPINS_BEFORE_SLEEPING = 10
 
 /** Of all simulations on this thread, which must not wait for each other's. */
 let ownImmediates = 0

@@ -156,6 +156,20 @@ test("the clock stands still for the job's own promises, and one that never sett
   await expect(stuck.feed('in', ['a'])).rejects.toThrow('raise realWait')
 })
 
+test('mapAsync is waited for in real time, unless it waits on the clock that it is given', async () => {
+  const job = createJob('calls')
+  const lookUp = (ms, call) => (ms < 100 ? sleep(ms, ms) : new Promise((done) => call.clock.after(ms, () => done(ms))))
+  const looked = job.source('in', topic()).mapAsync('look-up', lookUp, { timeout: '5s' })
+  looked.sink('out', print())
+  looked.rejected.sink('failed', print())
+  const run = simulate(job, { realWait: '1m' })
+  await run.feed('in', [20, 3000, 9000])
+  await run.advance('1s')
+  expect(run.committed('out')).toEqual([20])
+  await run.finish()
+  expect([run.committed('out'), run.committed('failed')]).toMatchObject([[20, 3000], [{ record: 9000 }]])
+})
+
 test('mistakes are named', async () => {
   const job = revenueJob()
   expect(() => simulate({})).toThrow('Give the job that createJob returned')

@@ -8,10 +8,20 @@ class Attempt implements AsyncCall {
   #controller: AbortController | undefined
   #abortedFor: Error | undefined
 
+  readonly #clock: Clock
+  usesClock = false
+
   constructor(
     readonly attempt: number,
-    readonly clock: Clock,
-  ) {}
+    clock: Clock,
+  ) {
+    this.#clock = clock
+  }
+
+  get clock(): Clock {
+    this.usesClock = true
+    return this.#clock
+  }
 
   get signal(): AbortSignal {
     this.#controller ??= new AbortController()
@@ -50,7 +60,9 @@ export class Call {
       attempt.abort(error)
       this.settle(attempt, { error })
     })
-    new Promise((resolve) => resolve(this.invoke(attempt))).then(
+    const called = new Promise((resolve) => resolve(this.invoke(attempt)))
+    if (!attempt.usesClock) this.clock.waitFor?.(called)
+    called.then(
       (result) => this.settle(attempt, { result }),
       (error) => this.settle(attempt, { error }),
     )
