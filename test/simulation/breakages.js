@@ -1,0 +1,77 @@
+const edit = (file, from, to) => ({ file: `src/${file}.ts`, from, to })
+
+/** Each breaks one of the rules that keep checkpoints safe. The simulation must notice every one. */
+export const BREAKAGES = {
+  // A barrier names a completed checkpoint as its base, which is pinned, and the snapshot holds every change since.
+  'unpinned-base': {
+    edits: [edit('checkpoint/driver', 'if (barrier.baseId !== 0) releases.push(this.pin(barrier.baseId))', '')],
+  },
+  'changes-since-last-barrier': {
+    edits: [edit('state/hashmap/layers', 'keptUpTo: kept[kept.length - 1].upTo', 'keptUpTo: figures.latestVersion')],
+  },
+  'uncounted-references': {
+    edits: [
+      edit('checkpoint/retention', 'return this.registry.release(paths)', 'this.registry.release(paths); return paths'),
+    ],
+  },
+
+  // One writer: it takes its epoch before it lists, and publishes only once it has found that still the highest.
+  'publishes-unfenced': {
+    edits: [edit('checkpoint/directory', '[this.confirmEpoch(), written]', '[written]')],
+  },
+  'lists-before-epoch': {
+    edits: [
+      edit(
+        'checkpoint/directory',
+        /(const directory = await JobDirectory\.claim.*)\n(.*await readHistory\(storage\))/,
+        '$2\n$1',
+      ),
+    ],
+  },
+  'newest-by-id': {
+    edits: [
+      edit(
+        'checkpoint/listing',
+        'readable.sort(comparePositions)',
+        'readable.sort((a, b) => a.checkpointId - b.checkpointId)',
+      ),
+    ],
+  },
+
+  // A sweep from outside deletes only what was written before the newest checkpoint that it read.
+  'sweeps-new-files': {
+    edits: [edit('checkpoint/survey', 'firstOpenId: newest.checkpointId + 1', 'firstOpenId: Infinity')],
+  },
+
+  // A commit with no answer stays in doubt: its files are kept, and nothing is published.
+  'doubt-deletes-files': {
+    edits: [
+      edit(
+        'checkpoint/driver',
+        "return { kind: 'commitFailed'",
+        "this.store.retention.withdraw(checkpointId); return { kind: 'commitFailed'",
+      ),
+    ],
+  },
+  'doubt-publishes': {
+    edits: [
+      edit(
+        'checkpoint/driver',
+        "return { kind: 'commitFailed'",
+        "const doubted = this.inFlight.get(checkpointId); doubted?.attempt.completed(doubted.written.metadata); return { kind: 'commitFailed'",
+      ),
+    ],
+  },
+
+  // What is valid of a file only narrows, so that a key cleared after a scale-up cannot come back.
+  'range-widens': {
+    edits: [
+      edit('state/hashmap/backend', ' && sameRange(first.range, range)', ' && restore.parts.length === 1'),
+      edit('state/keyed-state', 'wanted = overlap(this.range, part.range)', 'wanted = this.range'),
+    ],
+  },
+  'strays-return': {
+    rocksDbOdds: 1,
+    edits: [edit('state/rocksdb/backend', /if \(kept && strays\) for .*/, '')],
+  },
+}

@@ -1,0 +1,50 @@
+/** What the simulation has found, each by the shortest way to it. */
+import { expect, test } from 'vitest'
+import { count, createJob, fromItems, print, sum, tumbling } from '../../dist/index.js'
+import { simulate } from '../../dist/testing/index.js'
+import { MemoryStorage } from '../../src/storage/memory.js'
+import { expectExactly, startManager } from '../checkpoint/harness.js'
+import { range } from '../support/random.js'
+
+test.each(['resumes', 'ends'])('no result of one window is late for the next when an idle source %s', async (how) => {
+  const job = createJob('two-levels')
+  job
+    .source('in', { ...fromItems([]), bounded: false }, { eventTime: ({ at }) => at, maxDelay: 100 })
+    .keyBy(({ key }) => key)
+    .window(tumbling(10))
+    .aggregate('each', { records: count() })
+    .keyBy(() => 'all')
+    .window(tumbling(10))
+    .aggregate('all', { records: sum(({ records }) => records) })
+    .sink('out', print())
+  for (const seed of range(10)) {
+    const run = simulate(job, { seed, parallelism: 3 })
+    await run.feed(
+      'in',
+      range(100).map((at) => ({ key: at % 7, at })),
+    )
+    await run.advance('2m')
+    if (how === 'resumes') await run.feed('in', [{ key: 0, at: 1000 }])
+    await run.finish()
+    expect(run.committed('all/late')).toEqual([])
+    expect(run.committed('out').slice(0, 10)).toMatchObject(range(10).map(() => ({ records: 10 })))
+  }
+})
+
+test('a request that the last checkpoint has overtaken does not replace it', async () => {
+  const disk = new MemoryStorage()
+  const manager = await startManager(disk, { maxConcurrent: 2 })
+  const overtaken = manager.trigger()
+  await manager.checkpoint({ purpose: 'last' })
+  expect(manager.barriers.map(({ checkpointId }) => checkpointId)).toEqual([1, 2])
+  await expect(overtaken.result).rejects.toThrow('has taken its last checkpoint')
+})
+
+test('the draft of an epoch that a dead process failed to claim is swept', async () => {
+  const disk = new MemoryStorage()
+  await disk.write('epochs/1.123-abc.tmp', [])
+  const manager = await startManager(disk)
+  await manager.checkpoint()
+  await manager.close()
+  await expectExactly(disk, [1])
+})

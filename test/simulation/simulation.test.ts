@@ -1,0 +1,34 @@
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { launch } from '../cli/project.js'
+import { BREAKAGES } from './breakages.js'
+
+const MAIN = join(import.meta.dirname, 'main.js')
+const TIMEOUT_MS = 600_000
+
+const simulation = (...flags) => launch(process.execPath, [MAIN, ...flags.map(String)], {}).ended
+
+test('generated jobs are exact under faults, and a seed replays', { timeout: TIMEOUT_MS }, async () => {
+  const { code, stdout, stderr } = await simulation('--seeds', 300, '--rocksdb', 100, '--fingerprints')
+  expect(stdout.replace(/^Seed \d+: .*\n/gm, '') + stderr).toMatch(/^Seen: .*\nRan 300 seeds .* 0 failed\.\n$/)
+  expect(code).toBe(0)
+
+  const seen = Object.keys(JSON.parse(/^Seen: (.*)/m.exec(stdout)[1]))
+  const faults = ['crash', 'pause', 'power cut', 'worker dies', 'sweep', 'notice goes wrong', 'lands late']
+  const effects = ['deleted file comes back', 'end: fenced', 'run with RocksDB', 'partial restart', 'records in flight']
+  expect(seen).toEqual(expect.arrayContaining([...faults, ...effects]))
+
+  const replay = await simulation('--from', 290, '--seeds', 10, '--rocksdb', 0, '--fingerprints')
+  const fingerprints = replay.stdout.match(/^Seed .*\n/gm)
+  // RocksDB's threads are outside the seed, and one of these may have used it the first time.
+  expect(fingerprints.filter((line) => stdout.includes(line)).length).toBeGreaterThanOrEqual(9)
+})
+
+/** Those that need RocksDB take a minute to find. `npm run simulate -- --break NAME` runs any. */
+const QUICK = Object.keys(BREAKAGES).filter((name) => !BREAKAGES[name].rocksDbOdds)
+
+test.each(QUICK)('it notices the broken rule %s', { timeout: TIMEOUT_MS }, async (name) => {
+  const { code, stdout, stderr } = await simulation('--break', name, '--seeds', 3000, '--rocksdb', 0)
+  expect(stdout + stderr).toMatch(/^Seed (\d+) failed: .*Replay it: npm run simulate -- --seed \1 .*unbroken: passes/s)
+  expect(code).toBe(1)
+})
