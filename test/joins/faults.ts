@@ -1,5 +1,5 @@
-import { createJob } from 'weirflow'
-import { END, feed, workplace } from '../runtime/harness.js'
+import { createJob, fromItems, print } from 'weirflow'
+import { simulate } from 'weirflow/testing'
 import { BACKENDS } from '../support/backends.js'
 import { range } from '../support/random.js'
 
@@ -16,57 +16,31 @@ export function timeline(random, name, { length = 400, keys = 5, lateOneIn = 0 }
 }
 
 /**
- * Feeds `inputs` to the streams that `build` makes of them, through a crash and a savepoint, each followed by another
- * parallelism; the savepoint also by the other backend. Resolves to the committed rows of each stream.
+ * Feeds `inputs`, a little of one or the other at a time, to the streams that `build` makes of them. On the way come
+ * checkpoints, and crashes to another parallelism; the last goes to the other backend. Resolves to each stream's rows.
  */
 export async function throughFaults(random, backend, inputs, build) {
-  const place = workplace()
-  const fed = Object.fromEntries(Object.keys(inputs).map((name) => [name, { even: [], odd: [] }]))
   const job = createJob('job')
-  const keyed = Object.entries(fed).map(([name, splits]) => [
-    name,
-    job
-      .source(name, feed(splits, { bounded: true }), { eventTime: (r) => r.time, maxDelay: MAX_DELAY })
-      .keyBy((r) => r.key),
-  ])
-  const streams = build(Object.fromEntries(keyed))
-  for (const [name, stream] of Object.entries(streams)) stream.sink(`sink-${name}`, place.out(name))
+  const names = Object.keys(inputs)
+  const timing = { eventTime: (record) => record.time, maxDelay: MAX_DELAY }
+  const keyed = names.map((name) => [name, job.source(name, fromItems([]), timing).keyBy((record) => record.key)])
+  const streams = Object.entries(build(Object.fromEntries(keyed)))
+  for (const [name, stream] of streams) stream.sink(`${name} out`, print())
 
-  const start = (options) =>
-    place.start(job, {
-      state: backend,
-      parallelism: 1 + random.below(3),
-      restart: { type: 'none' },
-      checkpoints: { interval: '1h' },
-      savepoints: { dir: place.path('savepoints') },
-      ...options,
-    })
-  const feedUpTo = (share) => {
-    for (const [name, { even, odd }] of Object.entries(fed)) {
-      const end = Math.floor(inputs[name].length * share)
-      for (let i = even.length + odd.length; i < end; i++) (i % 2 === 0 ? even : odd).push(inputs[name][i])
-    }
+  const anyParallelism = () => 1 + random.below(3)
+  const splits = Object.fromEntries(names.map((name) => [name, 2]))
+  const run = simulate(job, { seed: random.below(1000), state: backend, parallelism: anyParallelism(), splits })
+  const unfed = structuredClone(inputs)
+  const feedSome = async () => {
+    for (const name of range(4).map(() => random.pick(names)))
+      await run.feed(name, unfed[name].splice(0, random.below(50)))
   }
-  const aMoment = () => new Promise((resolve) => setTimeout(resolve, 5 + random.below(10)))
-
-  const first = start()
-  for (const share of [0.2, 0.4]) {
-    feedUpTo(share)
-    await aMoment()
-    await first.checkpoint()
+  for (const state of [backend, BACKENDS.find((other) => other !== backend)]) {
+    for (const _ of range(2)) await feedSome().then(() => run.checkpoint())
+    await feedSome()
+    await run.crashAndRestore({ state, parallelism: anyParallelism() })
   }
-  feedUpTo(0.6)
-  await aMoment()
-  await first.cancel()
-
-  const second = start()
-  await second.checkpoint()
-  feedUpTo(0.8)
-  await aMoment()
-  const savepoint = await second.stop()
-
-  feedUpTo(1)
-  for (const splits of Object.values(fed)) for (const records of Object.values(splits)) records.push(END)
-  await start({ fromSnapshot: savepoint, state: BACKENDS.find((other) => other !== backend) }).finished
-  return Object.fromEntries(Object.keys(streams).map((name) => [name, place.rows(name)]))
+  for (const name of names) await run.feed(name, unfed[name])
+  await run.finish()
+  return Object.fromEntries(streams.map(([name]) => [name, run.committed(`${name} out`)]))
 }

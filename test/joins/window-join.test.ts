@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
-import { counting, createJob, fromItems, session, sliding, tumbling } from 'weirflow'
-import { collect } from '../operators/collect.js'
-import { differences, EXACT } from '../runtime/harness.js'
+import { counting, createJob, fromItems, readState, session, sliding, tumbling } from 'weirflow'
+import { collect, sorted } from '../operators/collect.js'
+import { collector, differences, EXACT, feed, until, workplace } from '../runtime/harness.js'
 import { BACKENDS } from '../support/backends.js'
 import { Random, seeds } from '../support/random.js'
 import { throughFaults, timeline } from './faults.js'
@@ -68,6 +68,34 @@ test('coGroup gets both lists, and late records say which side they are from', a
     [1, 3, 5],
     [2, 4],
   ])
+})
+
+test('a savepoint shows the records of open windows, and a restore migrates them', async () => {
+  const place = workplace()
+  const [splits, sink] = [{ left: [1], right: [2] }, collector()]
+  const jobWith = (options) => {
+    const job = createJob('job')
+    const [left, right] = ['left', 'right'].map((id) =>
+      job.source(id, feed({ [id]: splits[id] }), TIMING).keyBy(() => 'k'),
+    )
+    left.window(tumbling(10)).join('join', right, options).sink('out', sink)
+    return job
+  }
+  const first = place.start(jobWith({}), { parallelism: 2, savepoints: { dir: place.path('saved') } })
+  await first.until(({ recordsRead }) => recordsRead === 2)
+  const fromSnapshot = await first.stop()
+  const entries = []
+  for await (const entry of readState(fromSnapshot, { operator: 'join' })) entries.push(entry)
+  expect(entries).toMatchObject([{ key: 'k', window: { start: 0, end: 10 } }])
+  expect(sorted(entries[0].value)).toEqual(['{"side":"left","record":1}', '{"side":"right","record":2}'])
+
+  for (const times of Object.values(splits)) times.push(20)
+  place.start(jobWith({ version: 2, migrate: (time, _, side) => `${side} at ${time}` }), {
+    parallelism: 1,
+    fromSnapshot,
+  })
+  await until(() => sink.seen.length > 0)
+  expect(sink.seen).toEqual([{ key: 'k', start: 0, end: 10, left: 'left at 1', right: 'right at 2' }])
 })
 
 test('processing-time windows join streams without event time', async () => {
