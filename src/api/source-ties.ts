@@ -7,6 +7,10 @@ function sourcesOf(inputs: readonly Input[]): SourceNode[] {
   return [...upstream].filter((node) => node.type === 'source')
 }
 
+function backlogSourcesOf(nodes: readonly PlanNode[]): SourceNode[] {
+  return sourcesOf(nodes.flatMap(({ inputs }) => inputs.filter((input) => input.backlogFirst)))
+}
+
 /** The nodes that must have read their broadcast backlog before this source begins. */
 export function backlogsBefore(source: SourceNode, nodes: readonly PlanNode[]): PlanNode[] {
   return nodes.filter(
@@ -16,13 +20,15 @@ export function backlogsBefore(source: SourceNode, nodes: readonly PlanNode[]): 
   )
 }
 
+/** Whether other sources wait for this one's backlog. */
+export function isAwaited(source: SourceNode, nodes: readonly PlanNode[]): boolean {
+  return backlogSourcesOf(nodes).includes(source)
+}
+
 /** False where the backlog itself comes from one of the sources that would wait for it, or waits for one. */
 export function canWait(waiting: readonly Input[], backlog: readonly Input[], nodes: readonly PlanNode[]): boolean {
   const needed = new Set(sourcesOf(backlog))
-  for (const source of needed) {
-    const earlier = backlogsBefore(source, nodes).flatMap(({ inputs }) => inputs.filter((input) => input.backlogFirst))
-    for (const other of sourcesOf(earlier)) needed.add(other)
-  }
+  for (const source of needed) for (const other of backlogSourcesOf(backlogsBefore(source, nodes))) needed.add(other)
   return !sourcesOf(waiting).some((source) => needed.has(source))
 }
 

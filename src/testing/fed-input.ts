@@ -33,13 +33,13 @@ export class FedInput {
     this.announce()
   }
 
-  /** Stands in for the node's own source. */
-  sourceFor({ source, eventTime }: SourceNode): Source<unknown, FedSplit, number> {
+  /** Stands in for the node's own source. One that is `awaited` has caught up whenever it has read what was fed. */
+  sourceFor({ source, eventTime }: SourceNode, awaited = false): Source<unknown, FedSplit, number> {
     const input = this
     return {
       // An endless input has an end too, once the test is over.
       get bounded() {
-        return input.closed || (source.bounded && input.splits.length === 1)
+        return input.closed || (source.bounded && !awaited && input.splits.length === 1)
       },
       identity: source.identity,
       discover: ({ known }) => this.splits.map((_, index) => ({ id: `split ${index}`, index })).slice(known.length),

@@ -1,5 +1,6 @@
 import { Job } from '../api/job.js'
 import type { Plan } from '../api/plan.js'
+import { isAwaited } from '../api/source-ties.js'
 import { EPOCHS_FOLDER, parseEntry } from '../checkpoint/layout.js'
 import { shapeAtFirstSight } from '../codec/shapes.js'
 import type { JobOptions } from '../config/options.js'
@@ -234,7 +235,8 @@ export class Simulation {
       return request()
     }
     const plan = withStandIns(this.plan, {
-      source: (node) => find(this.inputs, 'source', node.description.id).sourceFor(node),
+      source: (node) =>
+        find(this.inputs, 'source', node.description.id).sourceFor(node, isAwaited(node, this.plan.nodes)),
       sink: (id) => find(this.outputs, 'sink', id).sink(reach),
     })
     const emit = (event: JobEvent): void => {

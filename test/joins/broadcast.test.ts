@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { broadcastMap, check, count, createJob, fromItems, generate, readState, tumbling, value } from 'weirflow'
+import { simulate } from 'weirflow/testing'
 import { collect } from '../operators/collect.js'
 import { collector, differences, EXACT, feed, onBackend, range, until, workplace } from '../runtime/harness.js'
 import { BACKENDS } from '../support/backends.js'
@@ -87,6 +88,16 @@ test('checkpoints complete during the backlog, also with shuffles before both in
   arrive()
   await until(() => sink.seen.length === 200)
   expect(sink.seen.filter(([, , price]) => price.cents !== 20)).toEqual([])
+})
+
+test('in a simulation, records do not wait for the end of bounded rules', async () => {
+  const job = createJob('job')
+  priced(job.source('items', fromItems([])), job.source('prices', fromItems([]))).sink('out', collector())
+  const run = simulate(job)
+  for (const cents of [10, 20]) await run.feed('prices', [[1, cents]]).then(() => run.feed('items', [1]))
+  await run.checkpoint()
+  expect(run.committed('out').map(([, , price]) => price.cents)).toEqual([10, 20])
+  await run.close()
 })
 
 const ignoring = { onBroadcast() {}, onRecord: (record, _, emit) => emit(record) }
