@@ -1,12 +1,14 @@
 import { describeValue } from './describe.js'
 import { StreamError } from './errors.js'
+import { redactUrl } from './secrets.js'
 
 /** Jobs run without a type check, so a misspelt option would otherwise be ignored in silence. */
 export function checkOptions(options: unknown, known: readonly string[], what: string): void {
   if (typeof options !== 'object' || options === null) {
+    const shown = typeof options === 'string' ? redactUrl(options) : options
     throw new StreamError(
       'invalid-job',
-      `${what} was given ${describeValue(options)}. Give an object: { ${known.join(', ')} }.`,
+      `${what} was given ${describeValue(shown)}. Give an object: { ${known.join(', ')} }.`,
     )
   }
   const unknown = Object.keys(options).find((name) => !known.includes(name))

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { resolveSettings } from '../../src/config/resolve.js'
+import { checkOptions } from '../../src/core/options.js'
 import { parseRemoteUrl } from '../../src/core/remote-url.js'
 import { redactCode, redactUrl, withoutSecrets } from '../../src/core/secrets.js'
 import { nameNodesOf } from '../../src/storage/hdfs/client.js'
@@ -27,6 +28,10 @@ test.each([
   ["f({ token: read(), url: 'http://host:80/a' })", "f({ token: read(), url: 'http://host:80/a' })"],
 ])('the code %s is shown as %s', (code, shown) => {
   expect(redactCode(code)).toBe(shown)
+})
+
+test('a URL in place of options is refused without its password', () => {
+  expect(() => checkOptions('kafka://me:hunter2@host', ['brokers'], 'readKafka')).toThrow("'kafka://me:***@host'")
 })
 
 test('a secret is taken out of a message, also where it is escaped', () => {
