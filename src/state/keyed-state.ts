@@ -37,6 +37,9 @@ export interface StoredKeyedState {
 const MAX_ROWS_OF_OBJECTS = 8192
 const BYTES_PER_ROW_OF_OBJECTS = 4096
 
+/** For fewer rows, drawing them into the processor's cache ahead of their turn costs more than it saves. */
+const MIN_TOUCHED_ROWS = 8
+
 function sameDeclaration(a: StateDescription, b: StateDescription | undefined): boolean {
   return a.version === b?.version && a.ttl === b.ttl
 }
@@ -56,6 +59,7 @@ export class KeyedState {
   readonly store: KeyedStore
   readonly backend: Backend
   private readonly range: HashRange
+  private readonly upcoming = new Int32Array(256)
 
   constructor(frame: Frame, placement: Placement, host: BackendHost) {
     this.range = hashRangeOf(placement.subtask, placement.parallelism)
@@ -100,13 +104,20 @@ export class KeyedState {
     const agenda = store.agendas[domain] as Agenda
     if (agenda.index.earliest > time) this.backend.recall(domain, time)
     let woken = 0
-    for (; woken < limit; woken++) {
+    for (let touched = 0; woken < limit && agenda.index.earliest <= time; woken++) {
+      if (woken >= touched) touched = woken + this.touchUpcoming(agenda)
       const slot = agenda.index.take(time)
       if (slot < 0) break
       store.wake(agenda, slot)
     }
     this.leaveRows()
     return woken
+  }
+
+  private touchUpcoming({ index }: Agenda): number {
+    const count = index.upcoming(this.upcoming)
+    if (count >= MIN_TOUCHED_ROWS) this.store.table.touch(this.upcoming, 0, count)
+    return count
   }
 
   /** Call after each batch. Its slots are then no longer valid. */

@@ -93,6 +93,11 @@ export class KeyedTable {
       added.push(slots[i])
     }
     if (added) this.backing.fetch(added)
+    this.touch(slots, from, to)
+  }
+
+  /** Draws these rows into the processor's cache. */
+  touch(slots: Int32Array, from: number, to: number): void {
     // Four marks to a word.
     prefetch(new Int32Array(this.marks.buffer), slots, { from, to }, { scale: 1 / 4 })
     for (const column of this.columns) column.touch(slots, from, to)

@@ -2,6 +2,9 @@ import { MinHeap } from '../core/min-heap.js'
 import { grown } from './arrays.js'
 import type { KeyedTable } from './table.js'
 
+/** Finding a bucket by the low bits of its time is several times quicker than a `Map` with such large numbers as keys. */
+const CACHED_BUCKETS = 2 ** 13
+
 interface Bucket {
   readonly time: number
   readonly slots: number[]
@@ -19,7 +22,7 @@ export class TimeIndex {
   earliest = Infinity
   private buckets = new Map<number, Bucket>()
   private heap = TimeIndex.newHeap()
-  private recent: Bucket | undefined = undefined
+  private readonly cache = new Array<Bucket | undefined>(CACHED_BUCKETS).fill(undefined)
   private entries = 0
 
   constructor(private readonly table: KeyedTable) {
@@ -60,7 +63,7 @@ export class TimeIndex {
       if (bucket.taken === bucket.slots.length) {
         this.heap.pop()
         this.buckets.delete(bucket.time)
-        if (this.recent === bucket) this.recent = undefined
+        this.cache[bucket.time & (CACHED_BUCKETS - 1)] = undefined
         this.earliest = this.heap.peek()?.time ?? Infinity
       }
       if (this.due[slot] === bucket.time) return slot
@@ -68,8 +71,19 @@ export class TimeIndex {
     return -1
   }
 
+  /** Fills `slots` with rows that `take` is likely to give next, and returns how many. */
+  upcoming(slots: Int32Array): number {
+    const bucket = this.heap.peek()
+    if (!bucket) return 0
+    const count = Math.min(slots.length, bucket.slots.length - bucket.taken)
+    for (let i = 0; i < count; i++) slots[i] = bucket.slots[bucket.taken + i]
+    return count
+  }
+
   private list(slot: number, time: number): void {
-    let bucket = this.recent?.time === time ? this.recent : this.buckets.get(time)
+    const line = time & (CACHED_BUCKETS - 1)
+    let bucket = this.cache[line]
+    if (bucket === undefined || bucket.time !== time) bucket = this.buckets.get(time)
     if (bucket) bucket.slots.push(slot)
     else {
       bucket = { time, slots: [slot], taken: 0 }
@@ -77,14 +91,14 @@ export class TimeIndex {
       this.heap.push(bucket)
       if (time < this.earliest) this.earliest = time
     }
-    this.recent = bucket
+    this.cache[line] = bucket
     this.entries++
   }
 
   private dropStaleEntries(): void {
     this.buckets = new Map()
     this.heap = TimeIndex.newHeap()
-    this.recent = undefined
+    this.cache.fill(undefined)
     this.earliest = Infinity
     this.entries = 0
     for (let slot = 0; slot < this.due.length; slot++) {

@@ -1,11 +1,12 @@
-import type { Column } from './column.js'
 import { SortedEntries } from './sorted-entries.js'
 import type { Alarm, KeyedStore, TimeDomain } from './store.js'
 import type { TimeIndex } from './time-index.js'
+import { MAX_LISTED_TIMES, TimeLists } from './time-lists.js'
 
-/** The current key's timers in one kind of time. Most keys have one at most, which is packed and costs no object. */
+/** The current key's timers in one kind of time. Its earliest are in a list that costs no object, and any more in pages. */
 export class TimerSet implements Alarm {
-  private readonly earliest: Column<number>
+  /** Never empty while `later` has any, and all before those. */
+  private readonly soonest: TimeLists
   private readonly later: SortedEntries<number, null>
   private readonly index: TimeIndex
 
@@ -14,37 +15,51 @@ export class TimerSet implements Alarm {
     domain: TimeDomain,
     private readonly fire: (time: number) => void,
   ) {
-    this.earliest = store.table.addColumn(`@${domain}-timer`)
+    const { table } = store
+    this.soonest = new TimeLists(`@${domain}-timer`, table.capacity, table.shapes)
+    table.columns.push(this.soonest)
     this.later = new SortedEntries(store, `@${domain}-timers`)
     this.index = store.addAlarm(domain, this)
   }
 
   add(time: number): void {
-    const { table, slot } = this.store
-    const earliest = this.nextDue()
-    if (time === earliest) return
-    if (time < earliest) {
-      table.modify(slot)
-      this.earliest.write(slot, time)
-      this.index.schedule(slot, time)
+    const { soonest, later } = this
+    const { table, readSlot: slot } = this.store
+    let index = ~soonest.find(slot, time)
+    if (index < 0) return
+    const full = soonest.lengthOf(slot) === MAX_LISTED_TIMES
+    if (index === 0 && (full || later.column.has(slot))) {
+      this.addLater(time)
+      return
     }
-    const other = Math.max(time, earliest)
-    if (other !== Infinity && !this.later.seek(other)) this.later.insert(other, null)
+    table.modify(slot)
+    if (full) {
+      this.addLater(soonest.latest(slot))
+      soonest.remove(slot, 0)
+      index--
+    }
+    soonest.insert(slot, index, time)
+    this.index.schedule(slot, time)
   }
 
   cancel(time: number): void {
-    const { table, slot } = this.store
-    if (time !== this.nextDue()) {
-      if (this.later.seek(time)) this.later.remove()
-    } else if (this.later.first()) {
-      table.modify(slot)
-      this.earliest.write(slot, this.later.key)
-      this.later.remove()
-    } else table.clear(this.earliest, slot)
+    const { soonest, later } = this
+    const { table, readSlot: slot } = this.store
+    const index = soonest.find(slot, time)
+    if (index < 0) {
+      if (later.seek(time)) later.remove()
+      return
+    }
+    table.modify(slot)
+    if (soonest.lengthOf(slot) > 1) soonest.remove(slot, index)
+    else if (later.first()) {
+      soonest.write(slot, later.key)
+      later.remove()
+    } else table.clear(soonest, slot)
   }
 
   nextDue(): number {
-    return this.earliest.read(this.store.readSlot) ?? Infinity
+    return this.soonest.earliest(this.store.readSlot)
   }
 
   ring(time: number): void {
@@ -52,5 +67,9 @@ export class TimerSet implements Alarm {
     if (due > time) return
     this.cancel(due)
     this.fire(due)
+  }
+
+  private addLater(time: number): void {
+    if (!this.later.seek(time)) this.later.insert(time, null)
   }
 }
