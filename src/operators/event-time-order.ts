@@ -33,6 +33,8 @@ class HeldRecords implements Alarm {
     private readonly breakTies: TieOptions<unknown>['breakTies'],
   ) {
     this.byTime = new SortedEntries(store, HELD_STATE)
+    // They are read once and soon gone, so encoding them between batches would not pay.
+    this.byTime.column.parks = false
     this.ties = new PagedLists(new Pages<Leaf<unknown>>(store, HELD_TIES))
     this.index = store.addAlarm('event', this)
     this.emitLate = context.output(context.taken(LATE) ? LATE : UNCLAIMED_LATE)

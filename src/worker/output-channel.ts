@@ -46,7 +46,9 @@ export class OutputChannel {
 
   /** Call after writing a record to `out`. */
   added(): void {
-    if (++this.count >= this.batchRecords || this.out.at >= BATCH_BYTES) this.sendBatch()
+    // Partial results come all at once, whatever the window, so small batches of them would gain nothing.
+    const enough = this.partials ? MAX_BATCH_RECORDS : this.batchRecords
+    if (++this.count >= enough || this.out.at >= BATCH_BYTES) this.sendBatch()
   }
 
   flush(): void {

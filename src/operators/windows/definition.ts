@@ -9,6 +9,7 @@ import type { Combining, KeyedDefinition, OperatorContext } from '../operator.js
 import type { Contents, ContentsDefinition } from './contents.js'
 import { CountWindowsOperator } from './count-windows.js'
 import { describeWindows, type Windows } from './kinds.js'
+import { SlicedWindows } from './sliced-windows.js'
 import { type Pane, TimeWindows } from './time-windows.js'
 
 const STATE_NAME = 'windows'
@@ -62,11 +63,14 @@ export function windowed(
   definition: ContentsDefinition,
   options: VersionOptions<unknown>,
 ): KeyedDefinition {
+  const combining = combiningFor(windows, definition)
+  const sliced = combining !== undefined && windows.kind === 'sliding' && windows.slideMs < windows.sizeMs
+  const identity = describeWindows(windows) + (sliced ? ', kept in slices' : '')
   const states = [describeState(STATE_NAME, definition.kind, options, false)]
   return {
-    description: { id, kind: 'window', identity: describeWindows(windows), states },
+    description: { id, kind: 'window', identity, states },
     revises: windows.kind !== 'counting' && windows.latenessMs > 0,
-    combining: combiningFor(windows, definition),
+    combining,
     create(context, store) {
       const contents = definition.open(context, store)
       if (windows.kind === 'counting') {
@@ -77,7 +81,8 @@ export function windowed(
         })
         return { onRecord: guarded((record) => operator.addRecord(record), context) satisfies Push }
       }
-      const operator = new TimeWindows(windows, contents, definition.keepsRecords, context, store)
+      const parts = [contents, definition.keepsRecords, context, store] as const
+      const operator = sliced ? new SlicedWindows(windows, ...parts) : new TimeWindows(windows, ...parts)
       registerMigration(store, options, contents, (replace) => {
         for (const column of [operator.panes.column, operator.panes.pages.column]) {
           const leaf = column.read(store.slot) as Partial<SortedLeaf<number, Pane>> | undefined
