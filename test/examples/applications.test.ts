@@ -43,6 +43,10 @@ test("online-learning gives a plain loop's predictions, and they get better", as
   const folder = project()
   const { code, stdout } = await weirflow(folder, 'run', example('online-learning/job.ts'))
   expect([code, committedRows(join(folder, 'out/predictions')).sort(byTime)]).toEqual([0, expected])
-  const errorsFrom = (first) => jsonLines(stdout).flatMap(({ start, minutesOff }) => (start === first ? minutesOff : []))
-  expect([errorsFrom(0).map((off) => off > 5), errorsFrom(60).map((off) => off < 2)]).toEqual([[true, true], [true, true]])
+  const errorsFrom = (first) =>
+    jsonLines(stdout).flatMap(({ start, minutesOff }) => (start === first ? minutesOff : []))
+  expect([errorsFrom(0).map((off) => off > 5), errorsFrom(60).map((off) => off < 2)]).toEqual([
+    [true, true],
+    [true, true],
+  ])
 })
