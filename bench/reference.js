@@ -10,8 +10,14 @@ import {
   hash,
   hashString,
   LEAST_CHARGE,
+  LEAST_JUMP,
+  MODEST_AMOUNT,
+  PATTERN_MS,
   PAY_WITHIN_MS,
+  PROBE_AMOUNT,
+  REMINDER_MS,
   SESSION_GAP_MS,
+  SLIDE_MS,
   WINDOW_MS,
 } from './spec.js'
 import { sizeOf, withSizeOptions, workloadArgument } from './workloads.js'
@@ -26,17 +32,19 @@ const { amount, ts, uniformKey, skewedKey, bigStateKey, payload } = eventFields(
 let digest = 0
 let rows = 0
 
-function windows() {
+/** @param {number} slideMs */
+function windows(slideMs) {
   /** @type {Map<number, Map<number, { count: number, sum: number, max: number }>>} */
   const shopsByStart = new Map()
   for (let i = 0; i < size.events; i++) {
-    const start = ts(i) - (ts(i) % WINDOW_MS)
-    const shops = shopsByStart.get(start) ?? new Map()
-    const sales = shops.get(uniformKey(i)) ?? { count: 0, sum: 0, max: 0 }
-    sales.count++
-    sales.sum += amount(i)
-    sales.max = Math.max(sales.max, amount(i))
-    shopsByStart.set(start, shops.set(uniformKey(i), sales))
+    for (let start = ts(i) - (ts(i) % slideMs); start > ts(i) - WINDOW_MS; start -= slideMs) {
+      const shops = shopsByStart.get(start) ?? new Map()
+      const sales = shops.get(uniformKey(i)) ?? { count: 0, sum: 0, max: 0 }
+      sales.count++
+      sales.sum += amount(i)
+      sales.max = Math.max(sales.max, amount(i))
+      shopsByStart.set(start, shops.set(uniformKey(i), sales))
+    }
   }
   for (const [start, shops] of shopsByStart) {
     for (const [shop, { count, sum, max }] of shops) {
@@ -78,12 +86,12 @@ function taxedCharges(net) {
   return gross > GREATEST_CHARGE ? [GREATEST_CHARGE, gross - GREATEST_CHARGE] : [gross]
 }
 
-/** Each user's events, in the order of their times. */
+/** Each user's events, in the order of their times, and then of their amounts. */
 function eventsByUser() {
   /** @type {number[][]} */
   const byUser = Array.from({ length: size.keys }, () => [])
   for (let i = 0; i < size.events; i++) byUser[uniformKey(i)].push(i)
-  return byUser.map((events) => events.sort((a, b) => ts(a) - ts(b)))
+  return byUser.map((events) => events.sort((a, b) => ts(a) - ts(b) || amount(a) - amount(b)))
 }
 
 function paidOrders() {
@@ -97,6 +105,29 @@ function paidOrders() {
         rows++
       }
     }
+  })
+}
+
+function reminders() {
+  eventsByUser().forEach((events, user) => {
+    let count = 0
+    for (const time of new Set(events.map(ts))) digest = (digest + hash(user, time + REMINDER_MS, ++count, 0, 0)) | 0
+    rows += count
+  })
+}
+
+function jumps() {
+  eventsByUser().forEach((events, user) => {
+    events.forEach((probe, at) => {
+      if (amount(probe) > PROBE_AMOUNT) return
+      const later = []
+      while (++at < events.length && ts(events[at]) < ts(probe) + PATTERN_MS) later.push(amount(events[at]))
+      const [modest = 0, ...rest] = later
+      if (modest > MODEST_AMOUNT) return
+      const jump = rest.find((candidate) => candidate >= modest + LEAST_JUMP) ?? 0
+      digest = (digest + hash(user, ts(probe), amount(probe), modest, jump)) | 0
+      rows++
+    })
   })
 }
 
@@ -117,12 +148,15 @@ function sessions() {
 
 /** @type {Record<string, () => void>} */
 const loops = {
-  'window-agg': windows,
+  'window-agg': () => windows(WINDOW_MS),
+  sliding: () => windows(SLIDE_MS),
+  timers: reminders,
+  pattern: jumps,
   'keyed-heap': () => accounts({}),
   'keyed-heap-strings': () => accounts({ user: (key) => hashString(`user-${key}`) }),
   'keyed-heap-chain': () => accounts({ charges: taxedCharges, check: (_, count, total) => Math.floor(total / count) }),
   kafka: () => accounts({}),
-  startup: windows,
+  startup: () => windows(WINDOW_MS),
   'keyed-rocksdb-hot': () => accounts({ keyOf: skewedKey }),
   'keyed-rocksdb-cold': () => accounts({ check: (key) => checkOf(payload(key, COLD_PAYLOAD_WORDS)) }),
   session: sessions,

@@ -3,6 +3,12 @@
 export const PARALLELISM = 2
 export const DISORDER_MS = 200
 export const WINDOW_MS = 10_000
+export const SLIDE_MS = 1_000
+export const REMINDER_MS = 5_000
+export const PATTERN_MS = 5_000
+export const PROBE_AMOUNT = 200
+export const MODEST_AMOUNT = 500
+export const LEAST_JUMP = 500
 export const SESSION_GAP_MS = 2_000
 export const PAY_WITHIN_MS = 2_000
 export const COLD_PAYLOAD_WORDS = 20

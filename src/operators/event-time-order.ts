@@ -5,6 +5,7 @@ import { SortedEntries, type SortedLeaf } from '../state/sorted-entries.js'
 import { migrated } from '../state/state-context.js'
 import type { Alarm, KeyedStore } from '../state/store.js'
 import type { TimeIndex } from '../state/time-index.js'
+import { itemsOfTimedList, TimedRecords } from '../state/timed-records.js'
 import { describeState, type VersionOptions } from './declarations.js'
 import { type KeyedDefinition, LATE, type OperatorContext, UNCLAIMED_LATE } from './operator.js'
 
@@ -13,15 +14,18 @@ export interface TieOptions<T> {
   breakTies?(a: T, b: T): number
 }
 
-/** The state of the records that wait for the watermark, by time, and the pages of a time that has very many. */
+/** The records that wait for the watermark: by time, with pages for a time that has very many; or a key's few. */
 export const HELD_STATE = '@held'
 export const HELD_TIES = '@held@ties'
+export const HELD_FEW = '@held@few'
 
 type Tied = ListNode<unknown>
 
 /** Keeps each record until the watermark has reached it, when no earlier one can come. */
 class HeldRecords implements Alarm {
   deliver!: Push
+  /** A key's records are all in this list, by time, or once they have outgrown it all in `byTime`. */
+  private readonly few: TimedRecords
   private readonly byTime: SortedEntries<number, Tied>
   private readonly ties: PagedLists<unknown>
   private readonly index: TimeIndex
@@ -32,39 +36,36 @@ class HeldRecords implements Alarm {
     private readonly store: KeyedStore,
     private readonly breakTies: TieOptions<unknown>['breakTies'],
   ) {
+    this.few = new TimedRecords(store, HELD_FEW)
     this.byTime = new SortedEntries(store, HELD_STATE)
-    // They are read once and soon gone, so encoding them between batches would not pay.
-    this.byTime.column.parks = false
     this.ties = new PagedLists(new Pages<Leaf<unknown>>(store, HELD_TIES))
     this.index = store.addAlarm('event', this)
     this.emitLate = context.output(context.taken(LATE) ? LATE : UNCLAIMED_LATE)
   }
 
   readonly add: Push = (record) => {
-    const { byTime, store } = this
-    const time = store.frame.timestamp
-    if (time <= store.watermark) {
+    const { frame, slot, watermark } = this.store
+    const time = frame.timestamp
+    if (time <= watermark) {
       this.context.counters.late++
       this.emitLate(record)
-    } else if (byTime.seek(time)) {
-      byTime.edit()
-      this.ties.append(byTime.value, record)
-    } else {
-      byTime.insert(time, this.ties.append(undefined, record))
-      this.index.schedule(store.slot, time)
+      return
     }
+    if (this.byTime.column.has(slot)) this.addToMany(time, record)
+    else this.addToFew(time, record)
+    this.index.schedule(slot, time)
   }
 
   nextDue(): number {
-    return this.byTime.first() ? this.byTime.key : Infinity
+    const { few, byTime } = this
+    few.open()
+    return few.next() ? few.time : byTime.first() ? byTime.key : Infinity
   }
 
   ring(time: number): void {
-    const { byTime, store } = this
-    if (this.nextDue() > time) return
-    const tied = byTime.value
-    byTime.remove()
-    const records = tied.earlier ? this.takePaged(tied) : tied.values
+    const { store } = this
+    const records = this.few.column.has(store.slot) ? this.takeFromFew(time) : this.takeFromMany(time)
+    if (records === undefined) return
     if (records.length > 1 && this.breakTies) records.sort(this.breakTies)
     // The handler sees the stream as if it had come in order, however long the record has waited.
     const { watermark, inputEnded } = store
@@ -76,16 +77,60 @@ class HeldRecords implements Alarm {
   }
 
   migrate(convert: (record: unknown) => unknown): void {
-    const { byTime, ties, store } = this
+    const { few, byTime, ties } = this
+    const { slot } = this.store
+    const items = itemsOfTimedList(few.column.read(slot))
+    if (items.length > 0)
+      few.column.write(
+        slot,
+        items.flatMap(({ time, mark, record }) => [time, mark, convert(record)]),
+      )
     const lists = [byTime.column, byTime.pages.column].flatMap(
-      (column) => (column.read(store.slot) as Partial<SortedLeaf<number, Tied>> | undefined)?.values ?? [],
+      (column) => (column.read(slot) as Partial<SortedLeaf<number, Tied>> | undefined)?.values ?? [],
     )
-    for (const list of lists.concat(ties.pages.column.read(store.slot) ?? [])) list.values = list.values.map(convert)
+    for (const list of lists.concat(ties.pages.column.read(slot) ?? [])) list.values = list.values.map(convert)
   }
 
-  private takePaged(tied: Tied): unknown[] {
-    const records = this.ties.values(tied)
-    this.ties.discard(tied)
+  private addToFew(time: number, record: unknown): void {
+    const { few } = this
+    few.rewrite()
+    let more = few.next()
+    for (; more && few.time <= time; more = few.next()) few.keep(0)
+    few.add(time, 0, record)
+    for (; more; more = few.next()) few.keep(0)
+    if (few.commit()) return
+    const { table, slot } = this.store
+    for (const item of itemsOfTimedList(few.column.read(slot))) this.addToMany(item.time, item.record)
+    table.clear(few.column, slot)
+  }
+
+  private addToMany(time: number, record: unknown): void {
+    const { byTime, ties } = this
+    if (byTime.seek(time)) {
+      byTime.edit()
+      ties.append(byTime.value, record)
+    } else byTime.insert(time, ties.append(undefined, record))
+  }
+
+  private takeFromFew(time: number): unknown[] | undefined {
+    const { few } = this
+    let records: unknown[] | undefined
+    for (few.rewrite(); few.next(); ) {
+      if (few.time > time) few.keep(0)
+      else if (records) records.push(few.record)
+      else records = [few.record]
+    }
+    few.commit()
+    return records
+  }
+
+  private takeFromMany(time: number): unknown[] | undefined {
+    const { byTime, ties } = this
+    if (!byTime.first() || byTime.key > time) return undefined
+    const tied = byTime.value
+    byTime.remove()
+    const records = ties.values(tied)
+    ties.discard(tied)
     return records
   }
 }
@@ -99,6 +144,7 @@ export function inEventTimeOrder(
   const state = describeState(HELD_STATE, 'held records', { version, migrate }, true)
   return {
     description: { ...description, states: [...description.states, state] },
+    joinsByTime: true,
     create(context, store, restored) {
       // Alarms ring in the order of their making.
       const held = new HeldRecords(context, store, breakTies)

@@ -7,7 +7,7 @@ import { type Directory, type Leaf, pageColumnName } from '../state/pages.js'
 import type { TimeDomain } from '../state/store.js'
 import { itemsOfTimedList } from '../state/timed-records.js'
 import { stampColumnName } from '../state/value-cell.js'
-import { HELD_STATE, HELD_TIES } from './event-time-order.js'
+import { HELD_FEW, HELD_STATE, HELD_TIES } from './event-time-order.js'
 import { columnOfSide, sideOfMark } from './joins/sides.js'
 import { MATCHES_KIND, type PartialMatches, pathOf } from './patterns/partial-matches.js'
 import type { Pane } from './windows/time-windows.js'
@@ -99,7 +99,8 @@ function timersOf(stored: StoredKey, state: string): KeyEntry[] {
 }
 
 function heldOf(stored: StoredKey): KeyEntry[] {
-  const items = stored.sorted(HELD_STATE).flatMap(([, tied]) => stored.list(tied as ListNode<unknown>, HELD_TIES))
+  const many = stored.sorted(HELD_STATE).flatMap(([, tied]) => stored.list(tied as ListNode<unknown>, HELD_TIES))
+  const items = [...itemsOfTimedList(stored.value(HELD_FEW)).map(({ record }) => record), ...many]
   return items.length > 0 ? [{ state: HELD_STATE, value: items, items }] : []
 }
 

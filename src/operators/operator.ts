@@ -101,7 +101,7 @@ export interface KeyedDefinition {
   /** Whether a later result for a key, or for a key and window, replaces an earlier one. */
   readonly revises?: boolean
   readonly combining?: () => Combining
-  /** Whether it buffers each input until the event time of the other has caught up. */
+  /** Whether it buffers what one sender is ahead of the others in event time, as a join does. */
   readonly joinsByTime?: boolean
   create(context: OperatorContext, store: KeyedStore, restored?: RestoredStep): KeyedOperator
 }

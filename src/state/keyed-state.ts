@@ -10,6 +10,7 @@ import type { Backend, BackendHost, Capture, SnapshotOutput } from './backend.js
 import type { Column } from './column.js'
 import { HashmapBackend } from './hashmap/backend.js'
 import type { Placement } from './operator-state.js'
+import { prefetch, prefetchObjects } from './prefetch.js'
 import { RocksDbBackend } from './rocksdb/backend.js'
 import { type Agenda, KeyedStore, type TimeDomain } from './store.js'
 import { NO_ROW } from './table.js'
@@ -116,7 +117,11 @@ export class KeyedState {
 
   private touchUpcoming({ index }: Agenda): number {
     const count = index.upcoming(this.upcoming)
-    if (count >= MIN_TOUCHED_ROWS) this.store.table.touch(this.upcoming, 0, count)
+    if (count < MIN_TOUCHED_ROWS) return count
+    const { table } = this.store
+    prefetch(new Int32Array(index.due.buffer), this.upcoming, { from: 0, to: count }, { scale: 2 })
+    prefetchObjects(table.keys, this.upcoming, 0, count)
+    table.touch(this.upcoming, 0, count)
     return count
   }
 

@@ -24,7 +24,7 @@ export class TimeLists extends Column<number | number[]> {
   private liveLists = 0
   /** By order. */
   private readonly freeBlocks: number[][] = Array.from({ length: orderOf(MAX_LISTED_TIMES) + 1 }, () => [])
-  private starts = new Int32Array(0)
+  private ends = new Int32Array(0)
 
   constructor(name: string, capacity: number, shapes: ShapeTable) {
     super(name, capacity, shapes)
@@ -55,7 +55,6 @@ export class TimeLists extends Column<number | number[]> {
     const { times } = this
     const start = this.blocks[2 * slot]
     const length = this.lengthOf(slot)
-    if (length > 0 && times[start + length - 1] === time) return length - 1
     let index = 0
     while (index < length && times[start + index] > time) index++
     return index < length && times[start + index] === time ? index : ~index
@@ -119,10 +118,13 @@ export class TimeLists extends Column<number | number[]> {
 
   override touch(slots: Int32Array, from: number, to: number): void {
     if (this.liveLists === 0) return
-    if (this.starts.length < to) this.starts = new Int32Array(to)
-    const { blocks, starts } = this
-    for (let i = from; i < to; i++) starts[i] = blocks[2 * slots[i]]
-    prefetch(new Int32Array(this.times.buffer), starts, { from, to }, { scale: 2 })
+    if (this.ends.length < 2 * (to - from)) this.ends = new Int32Array(2 * (to - from))
+    const { blocks, ends } = this
+    for (let i = from, at = 0; i < to; i++, at += 2) {
+      ends[at] = blocks[2 * slots[i]]
+      ends[at + 1] = ends[at] + Math.max(0, this.lengthOf(slots[i]) - 1)
+    }
+    prefetch(new Int32Array(this.times.buffer), ends, { from: 0, to: 2 * (to - from) }, { scale: 2 })
   }
 
   override grow(capacity: number): void {

@@ -43,19 +43,9 @@ export class TimerSet implements Alarm {
   }
 
   cancel(time: number): void {
-    const { soonest, later } = this
-    const { table, readSlot: slot } = this.store
-    const index = soonest.find(slot, time)
-    if (index < 0) {
-      if (later.seek(time)) later.remove()
-      return
-    }
-    table.modify(slot)
-    if (soonest.lengthOf(slot) > 1) soonest.remove(slot, index)
-    else if (later.first()) {
-      soonest.write(slot, later.key)
-      later.remove()
-    } else table.clear(soonest, slot)
+    const index = this.soonest.find(this.store.readSlot, time)
+    if (index >= 0) this.remove(index)
+    else if (this.later.seek(time)) this.later.remove()
   }
 
   nextDue(): number {
@@ -65,8 +55,19 @@ export class TimerSet implements Alarm {
   ring(time: number): void {
     const due = this.nextDue()
     if (due > time) return
-    this.cancel(due)
+    this.remove(this.soonest.lengthOf(this.store.slot) - 1)
     this.fire(due)
+  }
+
+  private remove(index: number): void {
+    const { soonest, later } = this
+    const { table, slot } = this.store
+    table.modify(slot)
+    if (soonest.lengthOf(slot) > 1) soonest.remove(slot, index)
+    else if (later.first()) {
+      soonest.write(slot, later.key)
+      later.remove()
+    } else table.clear(soonest, slot)
   }
 
   private addLater(time: number): void {

@@ -12,11 +12,14 @@ import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.connector.source.ReaderOutput;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.KeyedStream;
+import org.apache.flink.streaming.api.datastream.KeyedStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.windowing.ProcessWindowFunction;
 import org.apache.flink.streaming.api.windowing.assigners.EventTimeSessionWindows;
+import org.apache.flink.streaming.api.windowing.assigners.SlidingEventTimeWindows;
 import org.apache.flink.streaming.api.windowing.assigners.TumblingEventTimeWindows;
+import org.apache.flink.streaming.api.windowing.assigners.WindowAssigner;
 import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
 import org.apache.flink.util.Collector;
 import peer.Model.Account;
@@ -43,7 +46,11 @@ public final class Jobs {
     static void define(StreamExecutionEnvironment env, Workload workload, Spec spec, int failAt, boolean pojo) {
         Jobs jobs = new Jobs(env, spec, failAt, pojo);
         switch (workload) {
-            case WINDOW_AGG, STARTUP -> jobs.windowAggregate();
+            case WINDOW_AGG, STARTUP -> jobs.windowAggregate(TumblingEventTimeWindows.of(Duration.ofMillis(Spec.WINDOW_MS)));
+            case SLIDING -> jobs.windowAggregate(
+                    SlidingEventTimeWindows.of(Duration.ofMillis(Spec.WINDOW_MS), Duration.ofMillis(Spec.SLIDE_MS)));
+            case TIMERS -> digest(jobs.timedPurchases().process(new Reminders()));
+            case PATTERN -> Jumps.in(jobs.timedPurchases()).sinkTo(new DigestSink<>()).uid("sink");
             case KEYED_HEAP -> jobs.keyed(spec::uniformKey, 0);
             case KEYED_HEAP_STRINGS -> jobs.keyedByName();
             case KEYED_HEAP_CHAIN -> jobs.chain();
@@ -67,10 +74,10 @@ public final class Jobs {
         }
     }
 
-    private void windowAggregate() {
+    private void windowAggregate(WindowAssigner<Object, TimeWindow> windows) {
         digest(source(new Orders(spec), Order.class, watermarks())
                 .keyBy(order -> order.shopId, Types.STRING)
-                .window(TumblingEventTimeWindows.of(Duration.ofMillis(Spec.WINDOW_MS)))
+                .window(windows)
                 .aggregate(new AddOrder(), new LabelSales(),
                         typeOf(Sales.class), typeOf(Sales.class), Types.POJO(SalesRow.class)));
     }
@@ -100,9 +107,13 @@ public final class Jobs {
                 .map(new Chain.AddAverages()));
     }
 
+    private KeyedStream<Purchase, Integer> timedPurchases() {
+        return source(new Purchases(spec, spec::uniformKey), Purchase.class, watermarks())
+                .keyBy(purchase -> purchase.userId, Types.INT);
+    }
+
     private void sessions() {
-        digest(source(new Purchases(spec, spec::uniformKey), Purchase.class, watermarks())
-                .keyBy(purchase -> purchase.userId, Types.INT)
+        digest(timedPurchases()
                 .window(EventTimeSessionWindows.withGap(Duration.ofMillis(Spec.SESSION_GAP_MS)))
                 .process(new Summarize()));
     }

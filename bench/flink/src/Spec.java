@@ -8,6 +8,12 @@ public record Spec(int events, int keys, int seed, int salt) implements Serializ
     static final int PARALLELISM = 2;
     static final int DISORDER_MS = 200;
     static final int WINDOW_MS = 10_000;
+    static final int SLIDE_MS = 1_000;
+    static final int REMINDER_MS = 5_000;
+    static final int PATTERN_MS = 5_000;
+    static final int PROBE_AMOUNT = 200;
+    static final int MODEST_AMOUNT = 500;
+    static final int LEAST_JUMP = 500;
     static final int SESSION_GAP_MS = 2_000;
     static final int PAY_WITHIN_MS = 2_000;
     static final int COLD_PAYLOAD_WORDS = 20;

@@ -5,6 +5,9 @@ import java.util.Locale;
 /** The workloads, with their default sizes. */
 enum Workload {
     WINDOW_AGG(100_000_000, 10_000, false),
+    SLIDING(20_000_000, 10_000, false),
+    TIMERS(20_000_000, 100_000, false),
+    PATTERN(8_000_000, 100_000, false),
     KEYED_HEAP(60_000_000, 1_000_000, false),
     KEYED_HEAP_STRINGS(60_000_000, 1_000_000, false),
     KEYED_HEAP_CHAIN(60_000_000, 1_000_000, false),
