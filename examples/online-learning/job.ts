@@ -1,7 +1,7 @@
 // Learns, for each city, how long a delivery takes. The model's weights are state, so a restart loses no training.
 // Each delivery is first predicted and then learnt from, so the errors are on data that the model has not seen.
 //   npx weirflow run examples/online-learning/job.ts
-import { avg, counting, createJob, type Emit, print, value } from 'weirflow'
+import { avg, createJob, type Emit, print, tumbling, value } from 'weirflow'
 import { readFiles, writeFiles } from 'weirflow/files'
 
 interface Delivery {
@@ -50,7 +50,7 @@ const predictions = job
 predictions.sink('predictions', writeFiles('out/predictions'))
 predictions
   .keyBy((prediction) => prediction.city)
-  .window(counting(20))
+  .window(tumbling('2h'))
   .aggregate('errors', { minutesOff: avg(({ predicted, actual }) => Math.abs(predicted - actual)) })
   .sink('progress', print())
 

@@ -1,14 +1,14 @@
 import { MinHeap } from '../core/min-heap.js'
 import { grown } from './arrays.js'
+import { SlotQueues } from './slot-queues.js'
 import type { KeyedTable } from './table.js'
 
 /** Finding a bucket by the low bits of its time is several times quicker than a `Map` with such large numbers as keys. */
-const CACHED_BUCKETS = 2 ** 13
+const CACHED_BUCKETS = 2 ** 14
 
 interface Bucket {
   readonly time: number
-  readonly slots: number[]
-  taken: number
+  readonly queue: number
 }
 
 /**
@@ -20,9 +20,11 @@ export class TimeIndex {
   due = new Float64Array(0)
   /** No row is due before this. */
   earliest = Infinity
-  private buckets = new Map<number, Bucket>()
+  private queues = new SlotQueues()
+  private queueByTime = new Map<number, number>()
   private heap = TimeIndex.newHeap()
-  private readonly cache = new Array<Bucket | undefined>(CACHED_BUCKETS).fill(undefined)
+  private readonly cachedTimes = new Float64Array(CACHED_BUCKETS)
+  private readonly cachedQueues = new Int32Array(CACHED_BUCKETS)
   private entries = 0
 
   constructor(private readonly table: KeyedTable) {
@@ -57,16 +59,17 @@ export class TimeIndex {
 
   /** The next row that is due by `time`, or -1. */
   take(time: number): number {
-    for (let bucket = this.heap.peek(); bucket && bucket.time <= time; bucket = this.heap.peek()) {
-      const slot = bucket.slots[bucket.taken++]
+    while (this.earliest <= time && this.entries > 0) {
+      const { time: due, queue } = this.heap.peek() as Bucket
+      const slot = this.queues.shift(queue)
       this.entries--
-      if (bucket.taken === bucket.slots.length) {
+      if (this.queues.removeIfEmpty(queue)) {
         this.heap.pop()
-        this.buckets.delete(bucket.time)
-        this.cache[bucket.time & (CACHED_BUCKETS - 1)] = undefined
+        this.queueByTime.delete(due)
+        this.cachedQueues[due & (CACHED_BUCKETS - 1)] = 0
         this.earliest = this.heap.peek()?.time ?? Infinity
       }
-      if (this.due[slot] === bucket.time) return slot
+      if (this.due[slot] === due) return slot
     }
     return -1
   }
@@ -74,31 +77,32 @@ export class TimeIndex {
   /** Fills `slots` with rows that `take` is likely to give next, and returns how many. */
   upcoming(slots: Int32Array): number {
     const bucket = this.heap.peek()
-    if (!bucket) return 0
-    const count = Math.min(slots.length, bucket.slots.length - bucket.taken)
-    for (let i = 0; i < count; i++) slots[i] = bucket.slots[bucket.taken + i]
-    return count
+    return bucket ? this.queues.peek(bucket.queue, slots) : 0
   }
 
   private list(slot: number, time: number): void {
     const line = time & (CACHED_BUCKETS - 1)
-    let bucket = this.cache[line]
-    if (bucket === undefined || bucket.time !== time) bucket = this.buckets.get(time)
-    if (bucket) bucket.slots.push(slot)
-    else {
-      bucket = { time, slots: [slot], taken: 0 }
-      this.buckets.set(time, bucket)
-      this.heap.push(bucket)
-      if (time < this.earliest) this.earliest = time
+    if (this.cachedTimes[line] !== time || this.cachedQueues[line] === 0) {
+      this.cachedTimes[line] = time
+      this.cachedQueues[line] = this.queueByTime.get(time) ?? this.addBucket(time)
     }
-    this.cache[line] = bucket
+    this.queues.push(this.cachedQueues[line], slot)
     this.entries++
   }
 
+  private addBucket(time: number): number {
+    const queue = this.queues.create()
+    this.queueByTime.set(time, queue)
+    this.heap.push({ time, queue })
+    if (time < this.earliest) this.earliest = time
+    return queue
+  }
+
   private dropStaleEntries(): void {
-    this.buckets = new Map()
+    this.queues = new SlotQueues()
+    this.queueByTime = new Map()
     this.heap = TimeIndex.newHeap()
-    this.cache.fill(undefined)
+    this.cachedQueues.fill(0)
     this.earliest = Infinity
     this.entries = 0
     for (let slot = 0; slot < this.due.length; slot++) {

@@ -43,10 +43,9 @@ test("online-learning gives a plain loop's predictions, and they get better", as
   const folder = project()
   const { code, stdout } = await weirflow(folder, 'run', example('online-learning/job.ts'))
   expect([code, committedRows(join(folder, 'out/predictions')).sort(byTime)]).toEqual([0, expected])
-  const errorsFrom = (first) =>
-    jsonLines(stdout).flatMap(({ start, minutesOff }) => (start === first ? minutesOff : []))
-  expect([errorsFrom(0).map((off) => off > 5), errorsFrom(60).map((off) => off < 2)]).toEqual([
-    [true, true],
-    [true, true],
-  ])
+  for (const city of Object.keys(models)) {
+    const errors = jsonLines(stdout).flatMap(({ key, minutesOff }) => (key === city ? minutesOff : []))
+    expect(errors[0]).toBeGreaterThan(5)
+    expect(errors.at(-1)).toBeLessThan(2)
+  }
 })
