@@ -9,6 +9,9 @@ test.each([
   'keyed-heap-strings',
   'keyed-heap-chain',
   'interval-join',
+  'sliding',
+  'timers',
+  'pattern',
   'startup',
   'keyed-rocksdb-cold',
 ])('Weirflow gives the documented result of %s with heap state', async (workload) => {
