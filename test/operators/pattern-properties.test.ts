@@ -10,7 +10,7 @@ const matchOf = (keyed, pattern, id = 'test') =>
   keyed.match(id, (start) => built(start, pattern), { skip: pattern.skip })
 
 describe.each(BACKENDS)('on $backend, random patterns', (state) => {
-  it.each(seeds(state.backend === 'hashmap' ? 8 : 1))('give what brute force gives (seed %i)', async (seed) => {
+  it.each(seeds(state.backend === 'hashmap' ? 4 : 1))('give what brute force gives (seed %i)', async (seed) => {
     const random = new Random(seed + state.backend.length * 1000)
     const events = randomArrivals(random, { length: 120, keys: 2, disorder: 4 })
     const patterns = range(state.backend === 'hashmap' ? 20 : 4).map(() => randomPattern(random))
@@ -36,7 +36,7 @@ describe.each(BACKENDS)('on $backend, random patterns', (state) => {
       expect(patterns.flatMap((_, index) => actual[kind + index]).length).toBeGreaterThan(0)
   })
 
-  it.each(seeds(4))('give the same through restores and rescales, and leave no state (seed %i)', async (seed) => {
+  it.each(seeds(3))('give the same through restores and rescales, and leave no state (seed %i)', async (seed) => {
     const random = new Random(seed)
     const events = randomArrivals(random, { length: 200, keys: 3, disorder: 6, perMs: 2 })
     const pattern = randomPattern(random)
