@@ -170,7 +170,12 @@ test('a sparse input is not read far ahead of a dense one', async () => {
   }
   await collect(
     (job) => {
-      const side = (id, count, stepMs) => keyed(job, id, generate({ count, at: noted(id, stepMs) }))
+      const side = (id, count, stepMs) =>
+        job
+          .source(id, generate({ count, at: noted(id, stepMs) }), TIMING)
+          // So few reach the join that no backpressure holds a source back.
+          .filter(({ key }) => key % 1000 === 0)
+          .keyBy(({ key }) => key)
       return side('dense', 30_000, 1).intervalJoin('join', side('sparse', 6000, 5), { lower: 0, upper: 0 })
     },
     { parallelism: 1 },
