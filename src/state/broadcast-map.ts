@@ -111,9 +111,10 @@ export class BroadcastMap<K extends Key = Key, V = unknown> implements MapState<
     for (const key of thawed) if (items.has(key)) items.set(key, frozen(this.copy(items.get(key) as V)))
   }
 
-  /** Absent if it is empty. */
+  /** In no order. Absent if it is empty. */
   save(): Uint8Array | undefined {
-    if (this.items.size > 0) this.encoded ??= encodeBlock(this.entries())
+    if (this.items.size > 0)
+      this.encoded ??= encodeBlock(Array.from(this.items, ([key, value]) => [restoreKey(key), value]))
     return this.encoded
   }
 
