@@ -13,7 +13,7 @@ import { localPorts, mesh, type Port, threadPort } from '../transport/port.js'
 import { serveOutput } from '../transport/shared-output.js'
 import { serveStorage } from '../transport/shared-storage.js'
 import type { CompiledJob } from '../worker/import-job.js'
-import type { ThreadOrder } from '../worker/thread.js'
+import type { NetworkOrder, ThreadOrder } from '../worker/thread.js'
 
 export type WorkerLink = Port<ToManager, ToWorker>
 
@@ -53,11 +53,17 @@ function deathOf(worker: number, cause: unknown): StreamError {
   return new StreamError('user-code', `Worker ${worker} died of an uncaught error: ${messageOf(cause)}`, { cause })
 }
 
+const link = (): [MessagePort, MessagePort] => {
+  const { port1, port2 } = new MessageChannel()
+  return [port1, port2]
+}
+
 /** Threads outlive an attempt that ends in good order, so that a restart finds the job loaded and warm. */
 export class ThreadHost implements WorkerHost {
   private readonly threads: (Thread | undefined)[]
   private onDeath: (worker: number, error: StreamError) => void = () => {}
   private storagePorts: MessagePort[] = []
+  private firstSubtask = 0
 
   constructor(
     private readonly compiled: CompiledJob,
@@ -67,14 +73,16 @@ export class ThreadHost implements WorkerHost {
     this.threads = Array.from({ length: parallelism }, (_, worker) => this.spawn(worker))
   }
 
-  async connect(storage: Storage, onDeath: (worker: number, error: StreamError) => void): Promise<WorkerLink[]> {
+  /** With `network`, which has an entry for each thread, the threads are some of a job's subtasks and not all. */
+  async connect(
+    storage: Storage,
+    onDeath: (worker: number, error: StreamError) => void,
+    network?: readonly NetworkOrder[],
+  ): Promise<WorkerLink[]> {
     this.onDeath = onDeath
     this.closeStoragePorts()
-    const link = (): [MessagePort, MessagePort] => {
-      const { port1, port2 } = new MessageChannel()
-      return [port1, port2]
-    }
-    return mesh(this.threads.length, link).map((peers, worker) => {
+    this.firstSubtask = network?.[0].subtask ?? 0
+    return mesh(network?.length ?? this.threads.length, link).map((peers, worker) => {
       const [near, control] = link()
       const [served, storagePort] = storage instanceof MemoryStorage ? link() : []
       if (served) {
@@ -83,7 +91,8 @@ export class ThreadHost implements WorkerHost {
       }
       const order: ThreadOrder = {
         control,
-        peers,
+        peers: [...new Array(this.firstSubtask), ...peers],
+        network: network?.[worker],
         location: storage.locate(''),
         hardLinks: this.hardLinks,
         remoteAccess: remoteAccess(),
@@ -92,7 +101,7 @@ export class ThreadHost implements WorkerHost {
       this.threads[worker] ??= this.spawn(worker)
       this.threads[worker].postMessage(
         order,
-        [control, storagePort, ...peers].filter((port) => port !== undefined),
+        [control, storagePort, order.network?.port, ...peers].filter((port) => port !== undefined),
       )
       return carryingErrors(threadPort(near))
     })
@@ -124,7 +133,8 @@ export class ThreadHost implements WorkerHost {
     const died = (cause: unknown): void => {
       if (this.threads[worker] !== thread) return
       this.threads[worker] = undefined
-      this.onDeath(worker, deathOf(worker, cause))
+      const subtask = this.firstSubtask + worker
+      this.onDeath(subtask, deathOf(subtask, cause))
     }
     return thread.on('error', died).on('exit', died)
   }

@@ -7,16 +7,23 @@ import { toStreamError } from '../core/errors.js'
 import type { RemoteAccess } from '../core/settings.js'
 import { openStorage } from '../storage/open.js'
 import { holdRemoteAccess } from '../storage/remote/stores.js'
-import { carryingErrors, type ToManager, type ToWorker } from '../transport/messages.js'
+import { carryingErrors, type DataMessage, type ToManager, type ToWorker } from '../transport/messages.js'
+import type { PeerOrder } from '../transport/network/remote-peers.js'
 import { threadPort } from '../transport/port.js'
 import { BorrowedOutput, type Written } from '../transport/shared-output.js'
 import { borrowStorage } from '../transport/shared-storage.js'
 import { type CompiledJob, importJobModule } from './import-job.js'
-import { Worker } from './worker.js'
+import { Worker, type WorkerWiring } from './worker.js'
+
+/** For a thread whose job has subtasks in other processes. */
+export interface NetworkOrder extends PeerOrder {
+  readonly port: MessagePort
+}
 
 export interface ThreadOrder {
   readonly control: MessagePort
   readonly peers: readonly (MessagePort | undefined)[]
+  readonly network: NetworkOrder | undefined
   readonly location: string
   readonly hardLinks: boolean
   readonly remoteAccess: RemoteAccess
@@ -34,8 +41,15 @@ parent.on('message', (message: ThreadOrder | Written) =>
   'writtenId' in message ? output.onWritten(message) : startWorker(message),
 )
 
+async function peersOf({ peers, network }: ThreadOrder): Promise<WorkerWiring['peers']> {
+  const local = peers.map((peer) => peer && threadPort<DataMessage, DataMessage>(peer))
+  if (!network) return local
+  const { withRemotePeers } = await import('../transport/network/remote-peers.js')
+  return withRemotePeers(local, network, threadPort(network.port))
+}
+
 async function startWorker(order: ThreadOrder): Promise<void> {
-  const { control: port, peers, location, hardLinks, storagePort } = order
+  const { control: port, location, hardLinks, storagePort } = order
   const link = carryingErrors(threadPort<ToWorker, ToManager>(port))
   const send = (message: ToManager): void => {
     // From then on the thread may be ended at any time.
@@ -51,7 +65,7 @@ async function startWorker(order: ThreadOrder): Promise<void> {
       clock: systemClock,
       storage: storagePort ? borrowStorage(location, threadPort(storagePort)) : openStorage(location, { hardLinks }),
       control,
-      peers: peers.map((peer) => peer && threadPort(peer)),
+      peers: await peersOf(order),
     })
   } catch (error) {
     control.send({ kind: 'failed', error: toStreamError(error, 'invalid-job') })
