@@ -15,6 +15,7 @@ export interface ClusterSetup extends Pick<RemoteHostSetup, 'roster' | 'access' 
 }
 
 const ROSTER_POLL_MS = 500
+const START_AGAIN_MS = 1000
 
 /** The job at one parallelism, from its start to its last checkpoint. */
 interface Span {
@@ -23,6 +24,8 @@ interface Span {
   readonly workers: number
   /** Why it is being suspended, to go on with other workers. */
   change?: string
+  /** Whether it has got as far as taking the job's directory over. */
+  hasStarted?: boolean
 }
 
 /**
@@ -40,7 +43,7 @@ class ClusterRun {
     private readonly cluster: ClusterSetup,
     workers: number,
   ) {
-    this.span = this.begin(workers)
+    this.span = this.begin(this.fits(workers) ? workers : 1)
   }
 
   async execute(): Promise<JobSummary> {
@@ -48,17 +51,21 @@ class ClusterRun {
       const { span } = this
       const watching = new AbortController()
       this.followRoster(span, watching.signal).catch(() => {})
+      let delayMs = 0
       try {
         const summary = await span.handle.finished
         if (summary.outcome !== 'suspended' || this.ending === 'suspend') return summary
       } catch (error) {
+        if (this.ending || !(error instanceof StreamError)) throw error
+        if (!span.hasStarted && error.kind === 'outage') [span.change, delayMs] = [error.message, START_AGAIN_MS]
         // Without a last checkpoint, the one before it serves.
-        if (!span.change || this.ending || !(error instanceof StreamError) || !CURABLE.includes(error.kind)) throw error
-        this.notice(`The last checkpoint failed. ${error.message}`)
+        else if (span.change && CURABLE.includes(error.kind)) this.notice(`The last checkpoint failed. ${error.message}`)
+        else throw error
       } finally {
         watching.abort()
       }
-      this.job.emit({ kind: 'restarting', error: new StreamError('outage', span.change ?? 'Canceling.'), delayMs: 0 })
+      this.job.emit({ kind: 'restarting', error: new StreamError('outage', span.change ?? 'Canceling.'), delayMs })
+      await sleep(delayMs)
       const workers = await this.cluster.roster.size().catch(() => span.workers)
       await this.cluster.confirmLeadership()
       this.span = this.begin(this.fits(workers) ? workers : span.workers)
@@ -92,6 +99,7 @@ class ClusterRun {
   private onEvent(event: JobEvent): void {
     if (event.kind === 'checkpointed') this.hasCheckpointed = true
     if (event.kind !== 'started') return this.job.emit(event)
+    this.span.hasStarted = true
     if (this.hasStarted) return
     this.hasStarted = true
     const parallelism = (): number => this.span.workers * this.cluster.threads

@@ -27,3 +27,6 @@ export function clientTls(use: KeyUse, clusterKey: string): ConnectionOptions {
     checkServerIdentity: () => new Error('it showed a certificate, and not the cluster key'),
   }
 }
+
+/** What a plain HTTP connection to a manager is upgraded to: TLS with the key for `rest`, and the REST API inside. */
+export const TUNNEL_PROTOCOL = 'weirflow-tls'

@@ -1,0 +1,63 @@
+/** What a job must mind when its manager is a pod: it has no disk to keep, and is started again whenever it ends. */
+import { StreamError, toStreamError } from '../core/errors.js'
+import { isRemote } from '../core/remote-url.js'
+import type { JobHandle } from '../manager/handle.js'
+import type { Election } from './election.js'
+
+/** Enough to know the cause by. The log has the rest. */
+const MAX_DETAIL_LENGTH = 2000
+
+export function requireShared(location: string | undefined, what: string): void {
+  if (location === undefined || isRemote(location)) return
+  throw new StreamError(
+    'invalid-job',
+    `${what} is ${location}, which the pods would not share, and would lose when they end. Give a URL of s3: or hdfs:.`,
+  )
+}
+
+export interface Term {
+  /** Whether the job has run in this term. What fails before that is for Kubernetes to try again. */
+  hasRun(): boolean
+  /** Aborted when the pod is told to end. */
+  readonly signal: AbortSignal
+}
+
+/** Notes the job's end in the Lease before anyone hears of it, so that no standby resumes a job known to be over. */
+export function recordingItsEnd(job: JobHandle, election: Election, term: Term): JobHandle {
+  let stopping: Promise<string | undefined> | undefined
+  const finished = Promise.race([job.finished, election.lost]).then(
+    async (summary) => {
+      const { outcome } = summary
+      if (outcome !== 'suspended') await election.record({ outcome, detail: await stopping })
+      return summary
+    },
+    async (error) => {
+      const { kind, message } = toStreamError(error, 'internal')
+      const isForGood = kind !== 'fenced' && term.hasRun() && !term.signal.aborted
+      if (isForGood) await election.record({ outcome: 'failed', detail: message.slice(0, MAX_DETAIL_LENGTH) })
+      throw error
+    },
+  )
+  return {
+    ...job,
+    finished,
+    async savepoint(dir) {
+      requireShared(dir, "The savepoint's folder")
+      return job.savepoint(dir)
+    },
+    async stop(options) {
+      requireShared(options?.dir, "The savepoint's folder")
+      const path = job.stop(options)
+      stopping = Promise.any([path, stopping ?? path]).catch(() => undefined)
+      await path
+      await finished
+      return path
+    },
+    async cancel() {
+      // First, since a cancel may delete the checkpoints, and a standby would then start from nothing.
+      await election.record({ outcome: 'canceled' })
+      job.cancel().catch(() => {})
+      return finished
+    },
+  }
+}
