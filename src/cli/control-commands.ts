@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander'
+import { withClusterChoice } from './cluster-flags.js'
 
 /** The names, options and help of the commands for running jobs. Flink's names for the options work too. */
 
@@ -20,15 +21,16 @@ const formatOption = (): Option => new Option('--type <format>').choices(['canon
 const control = () => import('./commands/control.js')
 
 export function addControlCommands(program: Command): void {
-  program
-    .command('list')
+  const command = (name: string): Command =>
+    withClusterChoice(program.command(name).option('-k, --kubernetes', 'for jobs that "weirflow deploy" has started'))
+
+  command('list')
     .description('show your running jobs, wherever they were started')
     .option('--json', 'print them as JSON, with their ids in the form of Flink and their token files')
     .addOption(new Option('-r, --running').hideHelp())
     .action(async (flags) => (await import('./commands/list.js')).listCommand(flags))
 
-  program
-    .command('checkpoint')
+  command('checkpoint')
     .description('take a checkpoint now, and print its path')
     .argument('<job-id>', JOB_ID)
     .option('--full', 'reuse no file of an earlier checkpoint')
@@ -36,8 +38,7 @@ export function addControlCommands(program: Command): void {
     .addHelpText('after', examples('weirflow checkpoint shop-revenue'))
     .action(async (id, flags) => (await control()).checkpointCommand(id, flags))
 
-  program
-    .command('savepoint')
+  command('savepoint')
     .description('take a savepoint and print its path, or delete one')
     .argument('[job-id]', JOB_ID)
     .argument('[dir]', "where to make the savepoint's folder (default: the job's savepoints.dir)")
@@ -50,8 +51,7 @@ export function addControlCommands(program: Command): void {
     )
     .action(async (id, dir, flags) => (await control()).savepointCommand({ id, dir }, flags))
 
-  program
-    .command('stop')
+  command('stop')
     .description("end a job with a savepoint, and print the savepoint's path")
     .argument('<job-id>', JOB_ID)
     .option('-p, --savepoint-path <dir>', "where to make the savepoint's folder (default: the job's savepoints.dir)")
@@ -62,8 +62,7 @@ export function addControlCommands(program: Command): void {
     .addHelpText('after', examples('savepoint=$(weirflow stop shop-revenue)', 'weirflow run job.ts -s "$savepoint"'))
     .action(async (id, flags) => (await control()).stopCommand(id, flags))
 
-  program
-    .command('cancel')
+  command('cancel')
     .description('end a job at once; its checkpoints stay, unless checkpoints.onCancel is "delete"')
     .argument('<job-id>', JOB_ID)
     .option('--json', JSON_HELP)

@@ -1,6 +1,7 @@
 import type { JobEvent, JobSummary, LateRecords } from '../manager/handle.js'
 import { describeError } from './error-report.js'
 import { counted, formatDuration, shortPath, withCommas } from './format.js'
+import { say } from './terminal.js'
 
 /** `undefined` for the events that are routine. */
 export function describeEvent(event: JobEvent): string | undefined {
@@ -23,6 +24,11 @@ export function describeEvent(event: JobEvent): string | undefined {
     case 'checkpointed':
       return undefined
   }
+}
+
+/** For a command that loads a job, and has no use for its other events. */
+export function sayNotice(event: JobEvent): void {
+  if (event.kind === 'notice') say(event.message)
 }
 
 function lateLine({ operator, count, keptIn }: LateRecords): string {

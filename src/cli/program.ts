@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module'
 import { Command, CommanderError, Option } from 'commander'
+import { addClusterCommands } from './cluster-commands.js'
 import { addControlCommands } from './control-commands.js'
 import { addSnapshotCommands, collect } from './snapshot-commands.js'
 import { say } from './terminal.js'
@@ -64,6 +65,7 @@ export function createProgram(): Command {
 
   addControlCommands(program)
   addSnapshotCommands(program, (command) => withRestoreOptions(withSettings(command)))
+  addClusterCommands(program, withRestoreOptions)
 
   return program
 }

@@ -5,12 +5,12 @@ import { say } from './terminal.js'
 const ECHO_MS = 300
 
 /** The first Ctrl-C or SIGTERM calls `endGently`. Another Ctrl-C after it ends the process at once. */
-export function onEndRequest(endGently: () => void): void {
+export function onEndRequest(endGently: () => void, doing = 'Suspending the job.'): void {
   let requestedAt: number | undefined
   const onSignal = (signal: NodeJS.Signals): void => {
     if (requestedAt === undefined) {
       requestedAt = performance.now()
-      say(`Suspending the job.${signal === 'SIGINT' ? ' Press Ctrl-C again to end at once.' : ''}`)
+      say(`${doing}${signal === 'SIGINT' ? ' Press Ctrl-C again to end at once.' : ''}`)
       endGently()
     } else if (signal === 'SIGINT' && performance.now() - requestedAt > ECHO_MS) {
       say('Ended at once, without a last checkpoint.')

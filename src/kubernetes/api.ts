@@ -38,7 +38,14 @@ export interface Manifest {
   readonly metadata: Client.V1ObjectMeta & { readonly name: string }
 }
 
+type Labels = Readonly<Record<string, string>>
+
 const TIMEOUT_MS = 10_000
+
+function selecting(labels: Labels, except: Labels = {}): URLSearchParams {
+  const terms = (these: Labels, operator: string) => Object.entries(these).map((pair) => pair.join(operator))
+  return new URLSearchParams({ labelSelector: [...terms(labels, '='), ...terms(except, '!=')].join(',') })
+}
 
 export class ApiRefusal extends StreamError {
   constructor(
@@ -104,10 +111,12 @@ export class KubernetesApi {
     )
   }
 
-  async list<T>(kind: Kind, labels: Readonly<Record<string, string>>): Promise<T[]> {
-    const labelSelector = Object.entries(labels).map((pair) => pair.join('='))
-    const query = new URLSearchParams({ labelSelector: labelSelector.join(',') })
-    return (await this.call<{ items: T[] }>('GET', `${this.pathOf(kind)}?${query}`)).items
+  async list<T>(kind: Kind, labels: Labels): Promise<T[]> {
+    return (await this.call<{ items: T[] }>('GET', `${this.pathOf(kind)}?${selecting(labels)}`)).items
+  }
+
+  async deleteAll(kind: Kind, labels: Labels, except: Labels): Promise<void> {
+    await this.call('DELETE', `${this.pathOf(kind)}?${selecting(labels, except)}`)
   }
 
   /** Resolves to false if the object has changed since it was read. */
@@ -125,15 +134,14 @@ export class KubernetesApi {
   }
 
   /** A connection to a pod's port, through the API server, once the pod has agreed to switch to `protocol`. */
-  async tunnel(to: { pod: string; port: number; protocol: string }): Promise<Socket> {
+  async tunnel(to: { pod: string; port: number; protocol: string }, signal: AbortSignal): Promise<Socket> {
     const path = this.pathOf('Pod', `${to.pod}:${to.port}/proxy/`)
-    const outgoing = await this.request(path, { headers: { connection: 'Upgrade', upgrade: to.protocol } })
-    const timer = setTimeout(() => outgoing.destroy(new Error('it took too long')), TIMEOUT_MS)
+    const outgoing = await this.request(path, { signal, headers: { connection: 'Upgrade', upgrade: to.protocol } })
     return new Promise<Socket>((resolve, reject) => {
       outgoing.on('upgrade', (_, socket) => resolve(socket))
       outgoing.on('response', (response) => refusalOf(response).then(reject, reject))
-      outgoing.on('error', (cause) => reject(this.outage(cause))).end()
-    }).finally(() => clearTimeout(timer))
+      outgoing.on('error', (cause) => reject(signal.aborted ? cause : this.outage(cause))).end()
+    })
   }
 
   private pathOf(kind: Kind, name?: string): string {
@@ -164,6 +172,8 @@ export class KubernetesApi {
 
   private outage(cause: unknown): StreamError {
     const { host } = new URL(this.cluster.server)
-    return new StreamError('outage', `The Kubernetes API at ${host} cannot be reached (${messageOf(cause)}).`, { cause })
+    return new StreamError('outage', `The Kubernetes API at ${host} cannot be reached (${messageOf(cause)}).`, {
+      cause,
+    })
   }
 }

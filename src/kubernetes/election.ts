@@ -28,7 +28,8 @@ const microTime = (): string => new Date().toISOString().replace('Z', '000Z')
 export class Election {
   private term = deferred<never>()
   private renewing = new AbortController()
-  private ending: Ending | undefined
+  /** In the present term. */
+  hasRecordedEnd = false
   private lastNotice: string | undefined
 
   constructor(private readonly candidacy: Candidacy) {}
@@ -38,11 +39,11 @@ export class Election {
     return this.term.promise
   }
 
-  /** Resolves once this process leads. It waits while another does, and while the job is over. */
-  async win(signal: AbortSignal): Promise<void> {
+  /** Resolves to true once this process leads, or to false at the signal. It waits while the job is over, too. */
+  async win(signal: AbortSignal): Promise<boolean> {
     const { identity, revision, leaseSeconds } = this.candidacy
     let seen: { record: string; at: number } | undefined
-    for (;;) {
+    while (!signal.aborted) {
       let pauseMs = POLL_MS
       try {
         const lease = await this.read()
@@ -51,32 +52,32 @@ export class Election {
         if (seen?.record !== record) seen = { record, at: performance.now() }
         const leftMs = seen.at + 1000 * leaseDurationSeconds - performance.now()
         const ending = endingOf(lease)
-        if (ending?.revision === revision) this.tell(`The job is over (${ending.outcome}). Deploy it again to resume it.`)
+        if (ending?.revision === revision)
+          this.tell(`The job is over (${ending.outcome}). Deploy it again to resume it.`)
         else if (holder && holder !== identity && leftMs > 0) {
           this.tell(`Standing by: ${holder} leads.`)
           pauseMs = Math.min(POLL_MS, leftMs + 1)
-        } else if (!signal.aborted && (await this.claim(lease))) return
+        } else if (!signal.aborted && (await this.claim(lease))) return true
       } catch (error) {
         if (error instanceof StreamError && error.kind !== 'outage') throw error
         // The leader may have been unable to renew for the same reason, and gets its full time.
         seen = undefined
         this.tell(messageOf(error))
       }
-      await sleep(pauseMs, undefined, { signal })
+      await sleep(pauseMs)
     }
+    return false
   }
 
   /** Resolves once the Lease has been renewed, however long that takes. */
-  async confirm(): Promise<void> {
-    while (!(await this.renew())) await sleep(POLL_MS)
+  async confirm(ending?: Ending): Promise<void> {
+    while (!(await this.renew(ending))) await sleep(POLL_MS)
   }
 
   /** Resolves once every manager can know that the job is over. */
-  record(ending: Omit<Ending, 'revision'>): Promise<void> {
-    this.ending = { ...ending, revision: this.candidacy.revision }
-    return this.confirm().finally(() => {
-      this.ending = undefined
-    })
+  async record(ending: Omit<Ending, 'revision'>): Promise<void> {
+    await this.confirm({ ...ending, revision: this.candidacy.revision })
+    this.hasRecordedEnd = true
   }
 
   /** Spares the standby the wait. If it fails, the Lease just runs out. */
@@ -100,6 +101,7 @@ export class Election {
     if (!(await this.write({ ...withEnding(lease, undefined), spec }))) return false
     this.tell(`Leading, as ${identity}.`)
     this.term = deferred()
+    this.hasRecordedEnd = false
     this.renewing = new AbortController()
     this.keepRenewing(this.renewing.signal).catch(() => {})
     return true
@@ -113,15 +115,18 @@ export class Election {
   }
 
   /** Resolves to false if it is to be tried again. */
-  private async renew(): Promise<boolean> {
-    const { ending, renewing, term } = this
+  private async renew(ending: Ending | undefined): Promise<boolean> {
+    const { renewing, term } = this
     const unreached = (error: unknown): undefined => void this.tell(`The Lease cannot be renewed. ${messageOf(error)}`)
     const lease = await this.read().catch(unreached)
     renewing.signal.throwIfAborted()
     if (!lease) return false
     const holder = lease.spec?.holderIdentity
     if (holder !== this.candidacy.identity) {
-      const error = new StreamError('fenced', `The Lease has passed to ${holder || 'another manager'}, so this one stops.`)
+      const error = new StreamError(
+        'fenced',
+        `The Lease has passed to ${holder || 'another manager'}, so this one stops.`,
+      )
       term.reject(error)
       throw error
     }

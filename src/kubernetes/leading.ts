@@ -1,7 +1,7 @@
 /** What a job must mind when its manager is a pod: it has no disk to keep, and is started again whenever it ends. */
 import { StreamError, toStreamError } from '../core/errors.js'
 import { isRemote } from '../core/remote-url.js'
-import type { JobHandle } from '../manager/handle.js'
+import type { JobEvent, JobHandle } from '../manager/handle.js'
 import type { Election } from './election.js'
 
 /** Enough to know the cause by. The log has the rest. */
@@ -16,24 +16,30 @@ export function requireShared(location: string | undefined, what: string): void 
 }
 
 export interface Term {
-  /** Whether the job has run in this term. What fails before that is for Kubernetes to try again. */
-  hasRun(): boolean
+  readonly election: Election
+  emit(event: JobEvent): void
   /** Aborted when the pod is told to end. */
   readonly signal: AbortSignal
 }
 
 /** Notes the job's end in the Lease before anyone hears of it, so that no standby resumes a job known to be over. */
-export function recordingItsEnd(job: JobHandle, election: Election, term: Term): JobHandle {
+export function recordingItsEnd(start: (emit: Term['emit']) => JobHandle, { election, emit, signal }: Term): JobHandle {
+  let hasRun = false
+  const job = start((event) => {
+    hasRun ||= event.kind === 'running'
+    emit(event)
+  })
   let stopping: Promise<string | undefined> | undefined
   const finished = Promise.race([job.finished, election.lost]).then(
     async (summary) => {
       const { outcome } = summary
-      if (outcome !== 'suspended') await election.record({ outcome, detail: await stopping })
+      if (outcome !== 'suspended' && outcome !== 'canceled') await election.record({ outcome, detail: await stopping })
       return summary
     },
     async (error) => {
       const { kind, message } = toStreamError(error, 'internal')
-      const isForGood = kind !== 'fenced' && term.hasRun() && !term.signal.aborted
+      // What fails before the job has run, such as a missing credential, is for Kubernetes to try again.
+      const isForGood = kind !== 'fenced' && hasRun && !signal.aborted
       if (isForGood) await election.record({ outcome: 'failed', detail: message.slice(0, MAX_DETAIL_LENGTH) })
       throw error
     },

@@ -7,7 +7,8 @@ import { type PodOrder, podTemplate } from './pod-template.js'
 
 export interface JobDeployment {
   readonly pods: PodOrder
-  readonly workers: number
+  /** Where its checkpoints are. */
+  readonly directory: string
   readonly codeHash: string | undefined
   /** By Flink key. They may hold credentials. */
   readonly settings: Readonly<Record<string, string>>
@@ -18,6 +19,13 @@ export interface Credentials {
   readonly token: string
 }
 
+export interface Placing {
+  readonly credentials: Credentials
+  readonly workers: number
+  /** Without one, the objects go wherever they are applied. */
+  readonly namespace: string | undefined
+}
+
 const RBAC = 'rbac.authorization.k8s.io'
 /** The leader, and one standby. */
 const MANAGERS = 2
@@ -26,7 +34,7 @@ export function newCredentials(): Credentials {
   return { clusterKey: randomBytes(32).toString('hex'), token: randomBytes(24).toString('hex') }
 }
 
-/** Changes with everything but the number of workers. It is keyed, since anyone can read it and settings are secret. */
+/** Pods of different revisions do not work together. It is keyed, since anyone can read it and settings are secret. */
 export function revisionOf({ pods, codeHash, settings }: JobDeployment, { clusterKey }: Credentials): string {
   const content = JSON.stringify([pods, codeHash, Object.entries(settings).sort()])
   return createHmac('sha256', clusterKey).update(`revision ${content}`).digest('hex').slice(0, 12)
@@ -35,21 +43,32 @@ export function revisionOf({ pods, codeHash, settings }: JobDeployment, { cluste
 /** A manager keeps its own Lease, and looks at its workers. A worker has no use for the API. */
 function managerRules(jobId: string): V1PolicyRule[] {
   return [
-    { apiGroups: ['coordination.k8s.io'], resources: ['leases'], resourceNames: [nameOf(jobId)], verbs: ['get', 'update'] },
-    { apiGroups: ['apps'], resources: ['statefulsets/scale'], resourceNames: [nameOfRole(jobId, 'worker')], verbs: ['get'] },
+    {
+      apiGroups: ['coordination.k8s.io'],
+      resources: ['leases'],
+      resourceNames: [nameOf(jobId)],
+      verbs: ['get', 'update'],
+    },
+    {
+      apiGroups: ['apps'],
+      resources: ['statefulsets/scale'],
+      resourceNames: [nameOfRole(jobId, 'worker')],
+      verbs: ['get'],
+    },
     { apiGroups: [''], resources: ['pods'], verbs: ['list'] },
   ]
 }
 
-/** In the order in which to apply them. Without `namespace`, they go wherever they are applied. */
-export function manifestsOf(deployment: JobDeployment, credentials: Credentials, namespace?: string): Manifest[] {
-  const { pods, workers, settings } = deployment
+/** In the order in which to apply them. */
+export function manifestsOf(deployment: JobDeployment, { credentials, workers, namespace }: Placing): Manifest[] {
+  const { pods, directory, settings } = deployment
   const { jobId } = pods
   const revision = revisionOf(deployment, credentials)
   const [manager, worker] = [nameOfRole(jobId, 'manager'), nameOfRole(jobId, 'worker')]
+  const annotations = { [ANNOTATIONS.jobId]: jobId, [ANNOTATIONS.directory]: directory }
   const object = (apiVersion: string, kind: Kind, role: Role | undefined, body: object = {}): Manifest => {
     const name = role ? nameOfRole(jobId, role) : nameOf(jobId)
-    const metadata = { name, namespace, labels: labelsOf(jobId, role), annotations: { [ANNOTATIONS.jobId]: jobId } }
+    const metadata = { name, namespace, labels: labelsOf(jobId, role), ...(kind === 'Lease' && { annotations }) }
     return { apiVersion, kind, metadata, ...body }
   }
   const selectorOf = (role: Role) => ({ matchLabels: labelsOf(jobId, role) })
@@ -89,7 +108,9 @@ export function manifestsOf(deployment: JobDeployment, credentials: Credentials,
     }),
     service('manager', 'control'),
     service('worker', 'links'),
-    object('policy/v1', 'PodDisruptionBudget', 'manager', { spec: { maxUnavailable: 1, selector: selectorOf('manager') } }),
+    object('policy/v1', 'PodDisruptionBudget', 'manager', {
+      spec: { maxUnavailable: 1, selector: selectorOf('manager') },
+    }),
     object('apps/v1', 'Deployment', 'manager', { spec: managers }),
     object('apps/v1', 'StatefulSet', 'worker', { spec: workerSet }),
   ]

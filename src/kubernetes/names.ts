@@ -4,7 +4,7 @@ import { StreamError } from '../core/errors.js'
 
 export const PORTS = { links: 6121, control: 6122 }
 export const SECRET_KEYS = { clusterKey: 'cluster-key', token: 'token', settings: 'config.yaml' }
-export const ANNOTATIONS = { jobId: 'weirflow/job-id', ending: 'weirflow/ending' }
+export const ANNOTATIONS = { jobId: 'weirflow/job-id', directory: 'weirflow/directory', ending: 'weirflow/ending' }
 export const MANAGED = { 'app.kubernetes.io/managed-by': 'weirflow' }
 
 /** With its prefix and suffix, a StatefulSet's name stays under the 52 characters that its pods' labels allow. */
@@ -24,7 +24,11 @@ export function nameOf(jobId: string): string {
 export const nameOfRole = (jobId: string, role: Role): string => `${nameOf(jobId)}-${role}`
 
 export function labelsOf(jobId: string, role?: Role): Record<string, string> {
-  return { ...MANAGED, 'app.kubernetes.io/instance': nameOf(jobId), ...(role && { 'app.kubernetes.io/component': role }) }
+  return {
+    ...MANAGED,
+    'app.kubernetes.io/instance': nameOf(jobId),
+    ...(role && { 'app.kubernetes.io/component': role }),
+  }
 }
 
 export function checkedNamespace(namespace: string): string {

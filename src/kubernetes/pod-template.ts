@@ -24,7 +24,7 @@ export interface PodOrder {
 }
 
 const SECRETS = '/var/run/secrets/weirflow'
-const SCRATCH = '/tmp'
+export const SCRATCH = '/tmp'
 /** The user "node" of the official images. */
 const USER = 1000
 /** For a last checkpoint. */
@@ -55,7 +55,7 @@ function argumentsOf(role: Role, order: PodOrder, revision: string): string[] {
 function containerOf(role: Role, order: PodOrder, revision: string): V1Container {
   const field = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } })
   const token = { secretKeyRef: { name: nameOf(order.jobId), key: SECRET_KEYS.token } }
-  const probe = { httpGet: { path: '/healthz', port: 'control' }, timeoutSeconds: 5 }
+  const probe = { httpGet: { path: '/health/live', port: 'control' }, timeoutSeconds: 5 }
   const given = Object.entries({ HOME: SCRATCH, TMPDIR: SCRATCH, ...order.env })
   const { cpu, memory } = order.resources[role]
   return {

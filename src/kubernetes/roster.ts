@@ -1,6 +1,6 @@
 import type { V1Pod, V1Scale } from '@kubernetes/client-node'
 import { StreamError } from '../core/errors.js'
-import type { Roster } from '../manager/cluster/remote-host.js'
+import type { Roster } from '../manager/cluster/roster.js'
 import type { KubernetesApi } from './api.js'
 import { labelsOf, nameOfRole, PORTS } from './names.js'
 

@@ -3,7 +3,7 @@ import type { Settings } from '../core/settings.js'
 import { createRestartStrategy, type RestartStrategy } from './restart-strategy.js'
 
 /** The others come back the same however often the job is restarted. */
-const CURABLE: readonly ErrorKind[] = ['user-code', 'outage']
+export const CURABLE: readonly ErrorKind[] = ['user-code', 'outage']
 const MAX_FAILURES_WITHOUT_PROGRESS = 3
 
 /** Decides, with no I/O, whether a failed job starts again. */

@@ -19,10 +19,13 @@ const BEFORE_START: JobStatus = {
   checkpoints: { counts: { completed: 0, failed: 0, inProgress: 0 }, history: [] },
 }
 
-async function prepare(
-  job: JobSource,
-  options: RunOptions,
-): Promise<{ manager: JobManager; host: WorkerHost; release(): void }> {
+interface Prepared {
+  readonly manager: JobManager
+  readonly host: WorkerHost
+  release(): void
+}
+
+async function prepare(job: JobSource, options: RunOptions): Promise<Prepared> {
   const { compiled, remoteAccess, ...setup } = await resolveJob(job, options)
   const release = holdRemoteAccess(remoteAccess)
   const { plan, settings, clock } = setup
@@ -38,9 +41,13 @@ async function prepare(
  */
 export function run(job: JobSource, options: RunOptions = {}): JobHandle {
   refuseRunFromJobModule()
+  return handleOf(prepare(job, options))
+}
+
+/** Runs the job once it has been prepared. */
+export function handleOf(prepared: Promise<Prepared>): JobHandle {
   let manager: JobManager | undefined
   let status = BEFORE_START
-  const prepared = prepare(job, options)
   const finished = prepared.then(
     async (ready) => {
       manager = ready.manager

@@ -19,6 +19,11 @@ export class NoAnswer extends Error {
   }
 }
 
+/** A job on a cluster. The other end of a tunnel has proved who it is already. */
+export interface Tunneled extends Omit<Endpoint, 'secret'> {
+  tunnel(signal: AbortSignal): Promise<Socket>
+}
+
 interface FailureCause {
   readonly message: string
 }
@@ -48,7 +53,7 @@ export async function pollUntil<T>(attempt: () => Promise<T | undefined>): Promi
  */
 export class JobClient {
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: Endpoint | Tunneled,
     private readonly timeoutMs: number,
   ) {}
 
@@ -57,12 +62,11 @@ export class JobClient {
     const signal = AbortSignal.timeout(this.timeoutMs)
     let reply: Reply
     try {
-      const challenge = randomBytes(16).toString('hex')
-      const proven = await this.exchange({ agent, signal, path: `${PROOF_PATH}?challenge=${challenge}` })
-      if (proven.body.proof !== proofOf(this.endpoint.secret, challenge)) throw new NoAnswer('gone')
+      const socket = await this.provenConnection(agent, signal)
       const headers = { authorization: `Bearer ${this.endpoint.token}`, 'content-type': 'application/json' }
-      reply = await this.exchange({ agent, signal, method, path, headers }, { socket: proven.socket, body })
-    } catch {
+      reply = await this.exchange({ agent, signal, method, path, headers }, { socket, body })
+    } catch (error) {
+      if (error instanceof StreamError) throw error
       throw new NoAnswer(signal.aborted ? 'silent' : 'gone')
     } finally {
       agent.destroy()
@@ -86,6 +90,19 @@ export class JobClient {
     // The request was sound, whatever kept the job from carrying it out.
     if (failure) throw new StreamError('outage', failure.message)
     return operation
+  }
+
+  private async provenConnection(agent: Agent, signal: AbortSignal): Promise<Socket> {
+    const { endpoint } = this
+    if ('tunnel' in endpoint) {
+      const socket = await endpoint.tunnel(signal)
+      Object.assign(agent, { createConnection: () => socket })
+      return socket
+    }
+    const challenge = randomBytes(16).toString('hex')
+    const { body, socket } = await this.exchange({ agent, signal, path: `${PROOF_PATH}?challenge=${challenge}` })
+    if (body.proof !== proofOf(endpoint.secret, challenge)) throw new NoAnswer('gone')
+    return socket
   }
 
   private async exchange(options: RequestOptions, only?: { socket: Socket; body: object | undefined }): Promise<Reply> {

@@ -12,9 +12,11 @@ export interface Tunnel {
   serve(socket: Socket): void
 }
 
-/** It serves `/healthz` for as long as the process runs, whatever the job does, since a restart would cure no job. */
-export async function openControlPort(at: Address, tunnel?: Tunnel): Promise<void> {
-  const server = createServer(({ url }, response) => response.writeHead(url === '/healthz' ? 200 : 404).end())
+/** Workers and standbys have no REST API, so the probes of all pods ask here. */
+export async function openControlPort(at: Address, isLive: () => boolean, tunnel?: Tunnel): Promise<void> {
+  const server = createServer(({ url }, response) => {
+    response.writeHead(url !== '/health/live' ? 404 : isLive() ? 200 : 503).end()
+  })
   const secure = tunnel && createTlsServer(serverTls('rest', tunnel.clusterKey), tunnel.serve)
   server.on('upgrade', ({ headers }, socket) => {
     socket.on('error', () => {})

@@ -38,7 +38,8 @@ function identityOf({ jobId, settings }: Extract<JobEvent, { kind: 'started' }>)
 export class JobServer {
   private readonly credentials = { token: chooseToken(), secret: randomBytes(24).toString('hex') }
   private readonly listener = new Listener((socket) => this.accept(socket))
-  private job: ServedJob | undefined
+  /** Once it has started. */
+  job: ServedJob | undefined
   private api: Promise<Api> | undefined
   private registry: Registry | undefined
   private hurried = false
@@ -124,7 +125,8 @@ export class JobServer {
     )
   }
 
-  private accept(socket: Socket): void {
+  /** Serves a connection, which need not have come to the port of this server. */
+  accept(socket: Socket): void {
     const { job, listener, credentials } = this
     if (!job) return
     this.api ??= import('./api.js').then(

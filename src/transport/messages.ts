@@ -84,6 +84,8 @@ export interface Deployment {
   readonly subtask: number
   /** The parts of the job to set up, in place of those retired. */
   readonly parts: readonly number[]
+  /** How many subtasks share this process and its memory, if not all do. */
+  readonly subtasksHere?: number
   readonly settings: Settings
   readonly run: RunIdentity
   /** A local folder that belongs to the job. */

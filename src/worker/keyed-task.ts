@@ -62,7 +62,7 @@ function backendHost(
   const keyed = plan.nodes.filter(({ type }) => type === 'keyed')
   return {
     ...{ backend, clock, wake, fail },
-    memoryBytes: memoryBytes / keyed.length / parallelism,
+    memoryBytes: memoryBytes / keyed.length / (deployment.subtasksHere ?? parallelism),
     processMemoryBytes: memoryBytes,
     folder: join(localFiles.attemptFolder, `operator-${keyed.indexOf(node)}-${subtask}`),
   }

@@ -7,7 +7,7 @@ import { toStreamError } from '../core/errors.js'
 import type { RemoteAccess } from '../core/settings.js'
 import { openStorage } from '../storage/open.js'
 import { holdRemoteAccess } from '../storage/remote/stores.js'
-import { carryingErrors, type DataMessage, type ToManager, type ToWorker } from '../transport/messages.js'
+import { carryingErrors, type PeerMessage, type ToManager, type ToWorker } from '../transport/messages.js'
 import type { PeerOrder } from '../transport/network/remote-peers.js'
 import { threadPort } from '../transport/port.js'
 import { BorrowedOutput, type Written } from '../transport/shared-output.js'
@@ -42,7 +42,7 @@ parent.on('message', (message: ThreadOrder | Written) =>
 )
 
 async function peersOf({ peers, network }: ThreadOrder): Promise<WorkerWiring['peers']> {
-  const local = peers.map((peer) => peer && threadPort<DataMessage, DataMessage>(peer))
+  const local = peers.map((peer) => peer && threadPort<PeerMessage, PeerMessage>(peer))
   if (!network) return local
   const { withRemotePeers } = await import('../transport/network/remote-peers.js')
   return withRemotePeers(local, network, threadPort(network.port))

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path'
 import { StreamError } from '../../core/errors.js'
 import { check } from '../../manager/check.js'
-import type { JobEvent } from '../../manager/handle.js'
 import type { StateFinding } from '../../manager/restore-plan.js'
 import { formatBytes, shortPath } from '../format.js'
+import { sayNotice } from '../job-messages.js'
 import { type RunFlags, runOptionsFrom } from '../run-flags.js'
 import { table } from '../table.js'
 import { say } from '../terminal.js'
@@ -14,8 +14,7 @@ function rowOf({ operator, state = '', fate, sizeBytes, detail, renamedFrom }: S
 }
 
 export async function checkCommand(jobPath: string, flags: RunFlags & { readonly json?: boolean }): Promise<void> {
-  const onEvent = (event: JobEvent): void => (event.kind === 'notice' ? say(event.message) : undefined)
-  const report = await check(resolve(jobPath), { ...(await runOptionsFrom(flags)), onEvent })
+  const report = await check(resolve(jobPath), { ...(await runOptionsFrom(flags)), onEvent: sayNotice })
   console.log(
     flags.json
       ? JSON.stringify(report)

@@ -1,70 +1,33 @@
 /** The commands that act on a running job, through its REST API. */
-import { existsSync } from 'node:fs'
 import { location } from '../../config/values.js'
 import { StreamError } from '../../core/errors.js'
-import { JobClient, NoAnswer, pollUntil } from '../../server/client.js'
-import { type JobEntry, Registry } from '../../server/registry.js'
+import { NoAnswer, pollUntil } from '../../server/client.js'
 import { type FlinkState, isEndState } from '../../server/served-job.js'
-import { findJob } from '../running-jobs.js'
+import { type ClusterFlags, isForCluster } from '../cluster-flags.js'
+import { actOn, findHere, snapshot, type Target } from '../target.js'
 import { say } from '../terminal.js'
 
-interface ReportFlags {
+interface ReportFlags extends ClusterFlags {
   readonly json?: boolean
 }
 
-interface Target {
-  readonly entry: JobEntry
-  readonly client: JobClient
-  /** The job's place in the API. */
-  readonly path: string
-  readonly state: string
-}
-
-const ANSWER_TIMEOUT_MS = 30_000
 const EXIT_WAIT_MS = 1000
 
-function unanswered({ jobId, pid, log }: JobEntry, { reason }: NoAnswer): StreamError {
-  const cause =
-    reason === 'silent'
-      ? 'does not answer. It may be paused, or very busy. What was asked of it may still happen'
-      : `ended before it answered. See ${log ?? 'its output'}`
-  return new StreamError('outage', `Job ${jobId} (process ${pid}) ${cause}.`)
-}
-
-async function withJob(id: string, act: (target: Target) => Promise<void>): Promise<void> {
-  const { entry, state } = await findJob(id)
-  if (state === 'UNRESPONSIVE') say(`Job ${entry.jobId} (process ${entry.pid}) is slow to answer. Waiting for it.`)
-  try {
-    await act({ entry, state, client: new JobClient(entry, ANSWER_TIMEOUT_MS), path: `/jobs/${entry.jid}` })
-  } catch (error) {
-    throw error instanceof NoAnswer ? unanswered(entry, error) : error
-  }
-}
-
-/** Has the job take a snapshot, and resolves to what the job says of it, with a plain path. */
-async function snapshot(target: Target, action: 'checkpoints' | 'savepoints' | 'stop', body: object) {
-  const { entry, client, path, state } = target
-  if (state === 'RESTARTING' || state === 'INITIALIZING') {
-    say(`Job ${entry.jobId} is ${state.toLowerCase()}. Waiting until it runs.`)
-  }
-  const paths = { trigger: `${path}/${action}`, poll: `${path}/${action === 'stop' ? 'savepoints' : action}` }
-  const result = await client.perform<{ location: string; checkpointId?: number }>(paths, body)
-  return {
-    jobId: entry.jobId,
-    checkpointId: result.checkpointId,
-    path: location(result.location, "The snapshot's path"),
-  }
+async function withJob(id: string, flags: ClusterFlags, act: (target: Target) => Promise<void>): Promise<void> {
+  const target = isForCluster(flags)
+    ? await (await import('../cluster-jobs.js')).findOnCluster(id, flags)
+    : await findHere(id)
+  await actOn(target, act)
 }
 
 /** Reading the last state lets the process go. Its port is free once its entry has gone. */
-async function endOf({ entry, client }: Target): Promise<FlinkState> {
+async function endOf({ jid, client, isThere }: Target): Promise<FlinkState> {
   const state = await pollUntil(async () => {
-    const current = await client.state(entry.jid)
+    const current = await client.state(jid)
     return isEndState(current) ? current : undefined
   })
-  const file = new Registry().fileOf(entry.pid)
   const deadline = performance.now() + EXIT_WAIT_MS
-  await pollUntil(async () => (existsSync(file) && performance.now() < deadline ? undefined : true))
+  await pollUntil(async () => (isThere() && performance.now() < deadline ? undefined : true))
   return state
 }
 
@@ -92,7 +55,7 @@ const fromHere = (dir: string | undefined): string | undefined =>
   dir === undefined ? undefined : location(dir, "The savepoint's folder")
 
 export function checkpointCommand(id: string, flags: ReportFlags & { readonly full?: boolean }): Promise<void> {
-  return withJob(id, async (target) => {
+  return withJob(id, flags, async (target) => {
     const result = await snapshot(target, 'checkpoints', { checkpointType: flags.full ? 'FULL' : 'CONFIGURED' })
     report(flags, `Checkpoint ${result.checkpointId} of job ${result.jobId} is complete.`, result, result.path)
   })
@@ -116,7 +79,7 @@ export async function savepointCommand(
     )
   }
   const body = { 'target-directory': fromHere(dir) }
-  await withJob(id, async (target) => {
+  await withJob(id, flags, async (target) => {
     const result = await snapshot(target, 'savepoints', body)
     report(flags, `The savepoint of job ${result.jobId} is complete.`, result, result.path)
   })
@@ -127,26 +90,26 @@ export function stopCommand(
   flags: ReportFlags & { readonly savepointPath?: string; readonly drain?: boolean },
 ): Promise<void> {
   const body = { targetDirectory: fromHere(flags.savepointPath), drain: flags.drain }
-  return withJob(id, async (target) => {
+  return withJob(id, flags, async (target) => {
     const result = await snapshot(target, 'stop', body)
     const state = await lastStateOf(target)
     const ending = flags.drain ? 'has drained and stopped. It cannot be resumed' : 'has stopped with a savepoint'
     report(flags, `Job ${result.jobId} ${ending}.`, result, result.path)
-    if (state === 'FAILED') throw failedAtEnd(target.entry)
+    if (state === 'FAILED') throw failedAtEnd(target)
   })
 }
 
-function failedAtEnd({ jobId, log }: JobEntry): StreamError {
-  return new StreamError('outage', `Job ${jobId} failed as it ended. See ${log ?? 'its output'}.`)
+function failedAtEnd({ jobId, log }: Target): StreamError {
+  return new StreamError('outage', `Job ${jobId} failed as it ended. See ${log}.`)
 }
 
 export function cancelCommand(id: string, flags: ReportFlags): Promise<void> {
-  return withJob(id, async (target) => {
-    const { entry, client, path } = target
-    await client.call('PATCH', `${path}?mode=cancel`)
+  return withJob(id, flags, async (target) => {
+    const { jobId, client, jid } = target
+    await client.call('PATCH', `/jobs/${jid}?mode=cancel`)
     const state = (await lastStateOf(target)) ?? 'CANCELED'
-    if (state === 'FAILED') throw failedAtEnd(entry)
+    if (state === 'FAILED') throw failedAtEnd(target)
     const ending = state === 'CANCELED' ? 'is canceled' : 'ended before it could be canceled'
-    report(flags, `Job ${entry.jobId} ${ending}.`, { jobId: entry.jobId, state })
+    report(flags, `Job ${jobId} ${ending}.`, { jobId, state })
   })
 }

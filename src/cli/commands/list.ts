@@ -1,10 +1,12 @@
 import { Registry } from '../../server/registry.js'
+import { type ClusterFlags, isForCluster } from '../cluster-flags.js'
 import { formatDuration } from '../format.js'
 import { runningAmong } from '../running-jobs.js'
 import { table } from '../table.js'
 import { say } from '../terminal.js'
 
-export async function listCommand({ json }: { readonly json?: boolean }): Promise<void> {
+export async function listCommand({ json, ...flags }: ClusterFlags & { readonly json?: boolean }): Promise<void> {
+  if (isForCluster(flags)) return (await import('./list-cluster.js')).listCluster(flags, json)
   const registry = new Registry()
   // Field by field, since an entry holds secrets too.
   const jobs = (await runningAmong(registry.entries())).map(({ entry, state }) => {

@@ -59,7 +59,8 @@ class ClusterRun {
         if (this.ending || !(error instanceof StreamError)) throw error
         if (!span.hasStarted && error.kind === 'outage') [span.change, delayMs] = [error.message, START_AGAIN_MS]
         // Without a last checkpoint, the one before it serves.
-        else if (span.change && CURABLE.includes(error.kind)) this.notice(`The last checkpoint failed. ${error.message}`)
+        else if (span.change && CURABLE.includes(error.kind))
+          this.notice(`The last checkpoint failed. ${error.message}`)
         else throw error
       } finally {
         watching.abort()
@@ -151,6 +152,15 @@ class ClusterRun {
 function endSpan({ handle, host }: Span, how: 'suspend' | 'cancel'): void {
   handle[how]().catch(() => {})
   host.stopWaiting()
+}
+
+/** Any process may end at any time, so what one of them keeps in its memory is of no use. */
+export function requireStorage({ checkpoints: { enabled, dir } }: Settings): void {
+  if (enabled && !dir.startsWith('memory:')) return
+  throw new StreamError(
+    'invalid-job',
+    `The job's checkpoints are ${enabled ? 'kept in memory' : 'turned off'}, and on many machines it needs them in storage that all share. Give -D execution.checkpointing.dir=s3://…, and an interval.`,
+  )
 }
 
 /** `job.emit` is first called in a later turn, as with `run`. */

@@ -11,13 +11,7 @@ import { dial, type LinkAccess } from '../../transport/network/connections.js'
 import { NetworkLink } from '../../transport/network/link.js'
 import type { WorkerHost, WorkerLink } from '../hosts.js'
 import type { Build, FromProcess, Greeting, ToProcess, WorkerPlace } from './protocol.js'
-
-/** Which worker processes a job is to run on. Whoever starts them keeps this list. */
-export interface Roster {
-  size(): Promise<number>
-  /** The first `count`. One that has not been started, or is ending, has no address. */
-  members(count: number): Promise<{ name: string; address: Address | undefined; isReady: boolean }[]>
-}
+import type { Roster } from './roster.js'
 
 export interface RemoteHostSetup {
   readonly roster: Roster
@@ -66,6 +60,7 @@ export class RemoteHost implements WorkerHost {
       const subtasks = Array.from({ length: threads }, (_, thread) => firstSubtask + thread)
       const open = new Set(subtasks)
       const link = carryingErrors(worker.link)
+      let isAssigned = false
       const loseAll = (error: StreamError): void => {
         if (this.workers[index] === worker) for (const subtask of open) onDeath(subtask, error)
       }
@@ -87,7 +82,8 @@ export class RemoteHost implements WorkerHost {
       return subtasks.map((subtask) =>
         carryingErrors<ToManager, ToWorker>({
           send(message) {
-            if (message.kind === 'deploy' && subtask === firstSubtask) {
+            if (message.kind === 'deploy' && !isAssigned) {
+              isAssigned = true
               const { epoch } = message.deployment.run
               const directory = { location: storage.locate(''), epoch, hardLinks: settings.checkpoints.hardLinks }
               const part = { attemptKey, firstSubtask, threads, parallelism }

@@ -10,7 +10,14 @@ import type { Port } from '../../transport/port.js'
 import type { CompiledJob } from '../../worker/import-job.js'
 import { ThreadHost } from '../hosts.js'
 import { HostedAttempt, type HostingSetup } from './hosted-attempt.js'
-import { type Assignment, type Build, differenceOf, type FromProcess, type Greeting, type ToProcess } from './protocol.js'
+import {
+  type Assignment,
+  type Build,
+  differenceOf,
+  type FromProcess,
+  type Greeting,
+  type ToProcess,
+} from './protocol.js'
 
 export interface WorkerProcessSetup extends Omit<HostingSetup, 'host'> {
   readonly at: Address

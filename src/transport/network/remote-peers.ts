@@ -1,6 +1,6 @@
 /** One subtask's links to the subtasks of other processes. Its own thread holds them, so batches cross no other. */
 import { messageOf } from '../../core/errors.js'
-import type { DataMessage } from '../messages.js'
+import type { PeerMessage } from '../messages.js'
 import type { Port } from '../port.js'
 import { type Address, formatAddress } from './address.js'
 import { dial, type LinkAccess, listen } from './connections.js'
@@ -20,7 +20,7 @@ export interface PeerOrder {
 export type ToPeers = { readonly addresses: readonly Address[] } | { readonly addresses?: undefined }
 export type FromPeers = { readonly port: number } | { readonly problem: string }
 
-type PeerLink = Port<DataMessage, DataMessage>
+type PeerLink = Port<PeerMessage, PeerMessage>
 type Greeting = Pick<PeerOrder, 'attemptKey' | 'subtask'>
 
 /**
@@ -32,7 +32,7 @@ export function withRemotePeers(
   { attemptKey, subtask, parallelism, host, access }: PeerOrder,
   setup: Port<ToPeers, FromPeers>,
 ): (PeerLink | undefined)[] {
-  const links = new Map<number, NetworkLink<DataMessage, DataMessage>>()
+  const links = new Map<number, NetworkLink<PeerMessage, PeerMessage>>()
   for (let peer = 0; peer < parallelism; peer++) {
     if (peer !== subtask && !local[peer]) links.set(peer, new NetworkLink())
   }

@@ -1,0 +1,46 @@
+import { StreamError } from '../core/errors.js'
+import { ApiRefusal, type ClusterChoice, KubernetesApi } from '../kubernetes/api.js'
+import { DeployedJob } from '../kubernetes/deployed.js'
+import { JobClient, NoAnswer } from '../server/client.js'
+import { ANSWER_TIMEOUT_MS, type Target } from './target.js'
+
+const PROBE_TIMEOUT_MS = 5000
+
+/** Resolves to `undefined` if the job is over, or no manager that leads it answers. */
+export async function targetOf(job: DeployedJob): Promise<Target | undefined> {
+  const { jobId, leader, ending } = job
+  if (!leader || ending) return undefined
+  const credentials = await job.credentials()
+  // The API server's reply to a pod that has gone, or whose port is closed.
+  const asGone = (error: unknown): never => {
+    throw error instanceof ApiRefusal && ![401, 403].includes(error.status) ? new NoAnswer('gone') : error
+  }
+  const endpoint = {
+    url: 'http://localhost',
+    token: credentials.token,
+    tunnel: (signal: AbortSignal) => job.tunnel(credentials, signal).catch(asGone),
+  }
+  try {
+    const probe = new JobClient(endpoint, PROBE_TIMEOUT_MS)
+    const [{ id: jid, status: state }] = (await probe.call<{ jobs: { id: string; status: string }[] }>('GET', '/jobs'))
+      .jobs
+    const client = new JobClient(endpoint, ANSWER_TIMEOUT_MS)
+    return { jobId, jid, state, client, runner: `pod ${leader}`, log: `"kubectl logs ${leader}"`, isThere: () => false }
+  } catch (error) {
+    if (error instanceof NoAnswer) return undefined
+    throw error
+  }
+}
+
+export async function findOnCluster(jobId: string, choice: ClusterChoice): Promise<Target> {
+  const api = await KubernetesApi.connect(choice)
+  const job = await DeployedJob.find(api, jobId)
+  const target = job && (await targetOf(job))
+  if (target) return target
+  const cause = job?.ending
+    ? `is over (${job.ending.outcome}). Deploy it again to resume it`
+    : job
+      ? 'has no manager that answers. One may be taking over: try again, or look at its pods'
+      : 'is not deployed there. "weirflow list -k" shows those that are'
+  throw new StreamError('outage', `Job "${jobId}" in the namespace ${api.namespace} ${cause}.`)
+}
