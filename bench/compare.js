@@ -13,9 +13,10 @@ const command = withStateOptions(withSizeOptions(new Command('npm run bench --')
   .description('With no workload named, runs those with heap state. The size of startup is fixed.')
   .addArgument(workloadArgument('[workloads...]'))
   .option('--runs <n>', 'runs of each engine; the figures are their medians', integerFrom(1), 1)
+  .option('--processes', 'run each subtask in a process of its own: a worker, or a TaskManager')
   .option('--json', 'print the figures and every run as JSON')
   .parse()
-const { runs: runCount, json, backend, snapshot, ...asked } = command.opts()
+const { runs: runCount, json, processes, backend, snapshot, ...asked } = command.opts()
 
 /** @param {string} path */
 const beside = (path) => fileURLToPath(new URL(path, import.meta.url))
@@ -51,8 +52,17 @@ async function compare(workload) {
   const { measure, onDisk } = WORKLOADS[workload]
   const { events, keys, seed } = sizeOf(workload, measure === 'startup' ? { seed: asked.seed } : asked)
   const shared = [workload, ...flags({ events: measure === 'big-state' ? undefined : events, keys, seed })]
-  const flinkFlags = flags({ serializers: 'handwritten', snapshot: onDisk ? snapshot : undefined })
-  const weirflowArgs = [beside('weirflow/run.js'), ...shared, ...flags({ backend, snapshot })]
+  const flinkFlags = flags({
+    serializers: 'handwritten',
+    snapshot: onDisk ? snapshot : undefined,
+    processes: processes && 'on',
+  })
+  const weirflowArgs = [
+    beside('weirflow/run.js'),
+    ...shared,
+    ...flags({ backend, snapshot }),
+    ...(processes ? ['--processes'] : []),
+  ]
   /** @param {import('./kafka/topics.js').Around} around */
   const runBoth = (around) => {
     /** @type {{ weirflow: Report[], flink: Report[] }} */

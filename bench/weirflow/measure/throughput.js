@@ -13,12 +13,12 @@ import { ownUsage, secondsOf } from './usage.js'
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))] ?? null
 
 /** @param {import('../run.js').Trial} trial */
-export async function measureThroughput(trial) {
-  return { ...(await measureRun(trial)), ...takeSinkReports(trial.scratch).tally }
+export async function measureThroughput(trial, start = run) {
+  return { ...(await measureRun(trial, start)), ...takeSinkReports(trial.scratch).tally }
 }
 
 /** @param {import('../run.js').Trial} trial */
-export async function measureRun({ job, events, config }) {
+export async function measureRun({ job, events, config }, start = run) {
   // The job's own history is bounded, so it is copied as it grows.
   /** @type {Map<number, Statistics['history'][number]>} */
   const completed = new Map()
@@ -27,7 +27,7 @@ export async function measureRun({ job, events, config }) {
     for (const record of history) if (record.status === 'completed') completed.set(record.checkpointId, record)
   }
 
-  const handle = run(job, {
+  const handle = start(job, {
     config,
     onEvent(event) {
       if (event.kind === 'checkpointed') remember(handle.status().checkpoints)

@@ -32,13 +32,23 @@ export function treePeakRssKib(pid) {
 /** @param {number} kib */
 export const mebibytesOf = (kib) => (kib === 0 ? null : Math.floor(kib / 1024))
 
-/** Processor time of this process's children that have ended. Null where there is no procfs. */
-export function endedChildrenCpuSeconds() {
-  const stat = procText('self/stat')
+/**
+ * The sum of two adjacent fields, user and system time. Null where there is no procfs.
+ * @param {number | string} pid
+ * @param {number} field Counted from the one after the name.
+ */
+function statSeconds(pid, field) {
+  const stat = procText(`${pid}/stat`)
   if (stat === '') return null
-  const [user, system] = stat.slice(stat.lastIndexOf(')')).split(' ').slice(14, 16)
+  const [user, system] = stat.slice(stat.lastIndexOf(')')).split(' ').slice(field)
   return (Number(user) + Number(system)) / TICKS_PER_SECOND
 }
+
+/** Processor time of this process's children that have ended. */
+export const endedChildrenCpuSeconds = () => statSeconds('self', 14)
+
+/** @param {number} pid */
+export const cpuSecondsOf = (pid) => statSeconds(pid, 12) ?? 0
 
 export function ownCpuMs() {
   const { user, system } = process.cpuUsage()

@@ -1,0 +1,61 @@
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { committedRows, launch, project, until, WEIRFLOW } from '../cli/project.js'
+import { expectExact, ledgerJob } from './ledger.js'
+
+const start = (cwd, ...args) =>
+  launch(process.execPath, [WEIRFLOW, ...args], { cwd, env: { WEIRFLOW_CLUSTER_KEY: 'k'.repeat(32) } })
+const says = ({ output }, pattern) => until(() => pattern.exec(output.stderr))
+
+async function startWorker(cwd, file = 'job.ts', at = '127.0.0.1:0') {
+  const worker = start(cwd, 'worker', file, '--listen', at)
+  return { ...worker, address: (await says(worker, /Waiting for a manager, at (.*)\./))[1] }
+}
+
+test('a job on worker processes stays exact when one is killed, one leaves, and a second manager takes over', async () => {
+  const cwd = project({ 'job.ts': ledgerJob({ output: 'out' }), 'other.ts': ledgerJob({ output: 'out', version: 2 }) })
+  const rows = () => committedRows(join(cwd, 'out'))
+  const goesOn = async (manager, starts) => {
+    await until(() => manager.output.stderr.split('The job is running.').length > starts)
+    const before = rows().length
+    await until(() => rows().length > before)
+  }
+  const [first, stranger] = await Promise.all([startWorker(cwd), startWorker(cwd, 'other.ts')])
+  const startManager = () =>
+    start(cwd, 'manager', 'job.ts', '--threads', '2', '--workers', `${first.address},${stranger.address}`)
+  const manager = startManager()
+  await says(manager, /Waiting for the worker .*: the job's code differs/)
+  stranger.child.kill()
+  expect((await stranger.ended).code).toBe(0)
+  const second = await startWorker(cwd, 'job.ts', stranger.address)
+  await goesOn(manager, 1)
+
+  second.child.kill('SIGKILL')
+  await says(manager, /Restarting .*(Lost the worker|lost)/)
+  const third = await startWorker(cwd, 'job.ts', second.address)
+  await goesOn(manager, 2)
+
+  const successor = startManager()
+  expect((await manager.ended).stderr).toMatch(/Error: .*(newer manager|taken over)/)
+  await goesOn(successor, 1)
+
+  third.child.kill()
+  expect((await third.ended).code).toBe(0)
+  await says(successor, /is leaving/)
+  expect(successor.output.stderr).not.toMatch(/Lost|lost|failed/)
+  successor.child.kill()
+  expect((await successor.ended).code).toBe(0)
+  expectExact(rows(), 4)
+  expect(new Set(rows().map(({ version }) => version))).toEqual(new Set([1]))
+})
+
+test('a manager refuses to go without a key, or without storage that others can see', async () => {
+  const cwd = project({ 'job.ts': ledgerJob({ output: 'out' }), key: 'short' })
+  const manager = (...args) => start(cwd, 'manager', 'job.ts', '--workers', '127.0.0.1:1', ...args).ended
+  const [keyless, forgetful] = await Promise.all([
+    manager('--key-file', 'key'),
+    manager('-Dstate.checkpoints.dir=memory:'),
+  ])
+  expect(keyless).toMatchObject({ code: 2, stderr: expect.stringContaining('32 characters or more') })
+  expect(forgetful).toMatchObject({ code: 2, stderr: expect.stringContaining('kept in memory') })
+})
