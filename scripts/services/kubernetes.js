@@ -75,13 +75,13 @@ export async function start({ fixedPorts, host = LOOPBACK } = {}) {
       'service-account-issuer': server,
       'service-cluster-ip-range': '10.96.0.0/24',
     }
-    const { restart } = await launch('kube-apiserver', apiFlags, isUp('/readyz'))
+    const { kill, restart } = await launch('kube-apiserver', apiFlags, isUp('/readyz'))
     await launch(
       'kube-controller-manager',
       { kubeconfig, 'leader-elect': false, 'secure-port': 0, controllers: CONTROLLERS },
       isUp('/api/v1/namespaces/default/serviceaccounts/default'),
     )
-    return { stop, restart, host, port: ports.api, kubeconfig, caFile, usage: `export KUBECONFIG=${kubeconfig}` }
+    return { stop, kill, restart, host, port: ports.api, kubeconfig, caFile, usage: `export KUBECONFIG=${kubeconfig}` }
   } catch (error) {
     await stop()
     throw error

@@ -12,18 +12,18 @@ export function install() {
   return join(fromCondaForge('minio', ['minio-server']), 'minio')
 }
 
-export async function start({ fixedPorts } = {}) {
+export async function start({ fixedPorts, host = LOOPBACK } = {}) {
   const command = install()
   const { port } = await choosePorts({ port: 9100 }, fixedPorts)
   const folder = dataFolder('minio')
   // MinIO takes each folder that it finds for a bucket.
   mkdirSync(join(folder, 'data', BUCKET), { recursive: true })
-  const endpoint = `http://${LOOPBACK}:${port}`
+  const endpoint = `http://${host}:${port}`
   const server = await startProcess({
     name: 'minio',
     folder,
     command,
-    args: ['server', '--quiet', '--address', `${LOOPBACK}:${port}`, '--certs-dir', 'certs', 'data'],
+    args: ['server', '--quiet', '--address', `${host}:${port}`, '--certs-dir', 'certs', 'data'],
     env: {
       PATH: process.env.PATH,
       HOME: folder,

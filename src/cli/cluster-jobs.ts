@@ -4,10 +4,8 @@ import { DeployedJob } from '../kubernetes/deployed.js'
 import { JobClient, NoAnswer } from '../server/client.js'
 import { ANSWER_TIMEOUT_MS, type Target } from './target.js'
 
-const PROBE_TIMEOUT_MS = 5000
-
 /** Resolves to `undefined` if the job is over, or no manager that leads it answers. */
-export async function targetOf(job: DeployedJob): Promise<Target | undefined> {
+export async function targetOf(job: DeployedJob, timeoutMs = ANSWER_TIMEOUT_MS): Promise<Target | undefined> {
   const { jobId, leader, ending } = job
   if (!leader || ending) return undefined
   const credentials = await job.credentials()
@@ -21,10 +19,9 @@ export async function targetOf(job: DeployedJob): Promise<Target | undefined> {
     tunnel: (signal: AbortSignal) => job.tunnel(credentials, signal).catch(asGone),
   }
   try {
-    const probe = new JobClient(endpoint, PROBE_TIMEOUT_MS)
-    const [{ id: jid, status: state }] = (await probe.call<{ jobs: { id: string; status: string }[] }>('GET', '/jobs'))
+    const client = new JobClient(endpoint, timeoutMs)
+    const [{ id: jid, status: state }] = (await client.call<{ jobs: { id: string; status: string }[] }>('GET', '/jobs'))
       .jobs
-    const client = new JobClient(endpoint, ANSWER_TIMEOUT_MS)
     return { jobId, jid, state, client, runner: `pod ${leader}`, log: `"kubectl logs ${leader}"`, isThere: () => false }
   } catch (error) {
     if (error instanceof NoAnswer) return undefined

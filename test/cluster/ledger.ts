@@ -26,17 +26,28 @@ job
 export default job
 `
 
-/** For the rows of a job at rest. `splits` is the parallelism that it first had. */
-export function expectExact(rows, splits) {
-  expect(rows.length).toBeGreaterThan(0)
-  for (let split = 0; split < splits; split++) {
-    const indexes = rows.map(({ index }) => index).filter((index) => index % splits === split)
-    expect(indexes.sort((a, b) => a - b)).toEqual(indexes.map((_, place) => split + place * splits))
+/** The rows of each group, by `order`, as far as the last one that is among `upTo`. */
+function groups(rows, upTo, groupOf, order) {
+  const ends = new Map()
+  for (const row of upTo) ends.set(groupOf(row), Math.max(row[order], ends.get(groupOf(row)) ?? 0))
+  const sorted = rows.toSorted((a, b) => a[order] - b[order])
+  return [...ends].map(([group, end]) => [group, sorted.filter((row) => groupOf(row) === group && row[order] <= end)])
+}
+
+/**
+ * `splits` is the parallelism that the job first had. While it runs, its newest rows have gaps, since each subtask
+ * publishes for itself. `upTo` then gives an earlier look at the rows, and only what led to those is checked.
+ */
+export function expectExact(rows, splits, upTo = rows) {
+  expect(upTo.length).toBeGreaterThan(0)
+  for (const [split, own] of groups(rows, upTo, ({ index }) => index % splits, 'index')) {
+    const misplaced = own.find(({ index }, place) => index !== split + place * splits)
+    expect(misplaced, 'the first row after a gap, or a repeat').toBeUndefined()
   }
-  const totals = new Map()
-  for (const { account, index, count, sum } of rows.toSorted((a, b) => a.count - b.count)) {
-    const before = totals.get(account) ?? { count: 0, sum: 0 }
-    expect({ account, count, sum }).toEqual({ account, count: before.count + 1, sum: before.sum + index })
-    totals.set(account, { count, sum })
+  for (const [, own] of groups(rows, upTo, ({ account }) => account, 'count')) {
+    const wrong = own.find(
+      ({ index, count, sum }, place) => count !== place + 1 || sum !== (own[place - 1]?.sum ?? 0) + index,
+    )
+    expect(wrong, 'the first row with wrong totals').toBeUndefined()
   }
 }

@@ -1,5 +1,4 @@
 import { execFileSync } from 'node:child_process'
-import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { createSecureServer } from 'node:http2'
 import { connect, createServer } from 'node:net'
@@ -121,7 +120,7 @@ test('a server that has a certificate and no key is told nothing, even where cer
   vi.stubEnv('NODE_TLS_REJECT_UNAUTHORIZED', '0')
   onTestFinished(() => void vi.unstubAllEnvs())
   await expect(dial(await bind(server, ANY_PORT), {}, access)).rejects.toThrow(/certificate/)
-  await once(server.close(), 'close')
+  server.close()
   expect(heard).not.toHaveBeenCalled()
 })
 

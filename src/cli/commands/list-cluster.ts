@@ -5,10 +5,12 @@ import { targetOf } from '../cluster-jobs.js'
 import { table } from '../table.js'
 import { say } from '../terminal.js'
 
+const PROBE_TIMEOUT_MS = 5000
+
 async function describe(job: DeployedJob, api: KubernetesApi) {
   const { jobId, leader, ending } = job
   const size = statefulSetRoster(api, jobId).size()
-  const [target, workers] = await Promise.all([targetOf(job), size.catch(() => 0)])
+  const [target, workers] = await Promise.all([targetOf(job, PROBE_TIMEOUT_MS), size.catch(() => 0)])
   const state = ending?.outcome.toUpperCase() ?? target?.state ?? (leader ? 'UNRESPONSIVE' : 'LEADERLESS')
   return { jobId, jid: target?.jid, state, namespace: api.namespace, workers, leader, detail: ending?.detail }
 }

@@ -37,7 +37,13 @@ export async function startCluster(jobs) {
   await core.createNamespacedSecret({ namespace: NAMESPACE, body: { metadata: { name: 's3' }, stringData: s3.env } })
 
   const log = []
-  const onLog = (pod, said) => log.push(...said.trimEnd().split('\n').map((line) => ({ pod, line, at: performance.now() })))
+  const onLog = (pod, said) =>
+    log.push(
+      ...said
+        .trimEnd()
+        .split('\n')
+        .map((line) => ({ pod, line, at: performance.now() })),
+    )
   const kubelet = startKubelet({ core, server, folder, images, addHost, onLog, namespace: NAMESPACE })
   return {
     ...{ config, core, apps, coordination, server, kubelet, log },

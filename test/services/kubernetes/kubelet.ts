@@ -45,7 +45,15 @@ class Pod {
 
   async runContainer(env) {
     const { command, args, image, readinessProbe, ports } = this.container
-    const inside = [`--net=${this.host.namespace}`, 'unshare', '--mount', 'sh', '-c', MOUNT, join(this.folder, 'secrets')]
+    const inside = [
+      `--net=${this.host.namespace}`,
+      'unshare',
+      '--mount',
+      'sh',
+      '-c',
+      MOUNT,
+      join(this.folder, 'secrets'),
+    ]
     const child = spawn('nsenter', [...inside, ...[...command, ...args].map((text) => expand(text, env))], {
       cwd: this.node.images[image],
       env,
@@ -61,7 +69,13 @@ class Pod {
     const url = `http://${this.host.address}:${ports.find(({ name }) => name === port).containerPort}${path}`
     await this.report(false)
     while (child.exitCode === null && child.signalCode === null && !this.isReady) {
-      if (await fetch(url).then(({ ok }) => ok, () => false)) await this.report(true)
+      if (
+        await fetch(url, { signal: AbortSignal.timeout(1000 * readinessProbe.timeoutSeconds) }).then(
+          ({ ok }) => ok,
+          () => false,
+        )
+      )
+        await this.report(true)
       else await sleep(POLL_MS)
     }
     const [code, signal] = await exited
@@ -97,7 +111,10 @@ class Pod {
         mkdirSync(this.scratch.place, { recursive: true })
       } else if (projected) {
         const account = { name: serviceAccountName, namespace, body: { spec: { audiences: [] } } }
-        writeFileSync(placeOf(`${mountPath}/token`), (await core.createNamespacedServiceAccountToken(account)).status.token)
+        writeFileSync(
+          placeOf(`${mountPath}/token`),
+          (await core.createNamespacedServiceAccountToken(account)).status.token,
+        )
         writeFileSync(placeOf(`${mountPath}/namespace`), namespace)
         copyFileSync(server.caFile, placeOf(`${mountPath}/ca.crt`))
       } else {
@@ -134,7 +151,10 @@ export function startKubelet(node) {
         if (deletionTimestamp) pods.get(uid)?.terminate()
         else if (!pods.has(uid)) {
           pods.set(uid, new Pod(node, manifest))
-          pods.get(uid).run().catch((error) => isRunning && node.onLog(name, `kubelet: ${error.message}\n`))
+          pods
+            .get(uid)
+            .run()
+            .catch((error) => isRunning && node.onLog(name, `kubelet: ${error.message}\n`))
         }
       }
     }

@@ -15,7 +15,12 @@ export function createSwitch() {
   if (Object.keys(networkInterfaces()).length > 0) {
     throw new Error('These tests set up a network, so they need an empty namespace. Use "npm run test:kubernetes".')
   }
-  ip(['link set lo up', 'link add name hub address 02:00:00:00:00:02 type bridge', `addr add ${HUB}/24 dev hub`, 'link set hub up'])
+  ip([
+    'link set lo up',
+    'link add name hub address 02:00:00:00:00:02 type bridge',
+    `addr add ${HUB}/24 dev hub`,
+    'link set hub up',
+  ])
   let hosts = 1
 
   return async function addHost() {

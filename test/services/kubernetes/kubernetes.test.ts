@@ -31,17 +31,32 @@ afterAll(() => cluster?.stop())
 beforeEach(() => {
   const from = cluster.log.length
   begun = from
-  onTestFailed(() => console.error(cluster.log.slice(from).map(({ at, pod, line }) => `${Math.round(at)} ${pod}: ${line}`).join('\n')))
+  onTestFailed(() =>
+    console.error(
+      cluster.log
+        .slice(from)
+        .map(({ at, pod, line }) => `${Math.round(at)} ${pod}: ${line}`)
+        .join('\n'),
+    ),
+  )
 })
 
 const weirflow = (...args) => cluster.weirflow('ledger:1', ...args)
-const deploy = (image, ...args) => cluster.weirflow(image, 'deploy', 'job.ts', '--image', image, ...SETTINGS, ...TIMING, ...args)
+const deploy = (image, ...args) =>
+  cluster.weirflow(image, 'deploy', 'job.ts', '--image', image, ...SETTINGS, ...TIMING, ...args)
 const hears = (pattern, from = begun) => cluster.hears(pattern, from)
-const said = () => cluster.log.slice(begun).map(({ line }) => line).join('\n')
+const said = () =>
+  cluster.log
+    .slice(begun)
+    .map(({ line }) => line)
+    .join('\n')
 const worker = (ordinal) => cluster.kubelet.pod(`${NAME}-worker-${ordinal}`)
 const lease = () => cluster.coordination.readNamespacedLease({ ...IN_JOBS, name: NAME })
 const leader = async () => cluster.kubelet.pod((await lease()).spec.holderIdentity)
-const listed = async () => JSON.parse((await weirflow('list', '--json')).stdout)[0]
+const listed = () =>
+  eventually(async () =>
+    JSON.parse((await weirflow('list', '--json')).stdout).find(({ state }) => state !== 'UNRESPONSIVE'),
+  )
 const hasStandby = () => eventually(async () => /Standing by.*\n$/.test((await standby())?.log ?? ''))
 const evict = ({ name }) => cluster.core.createNamespacedPodEviction({ ...IN_JOBS, name, body: { metadata: { name } } })
 const scale = (replicas) =>
@@ -51,24 +66,31 @@ const scale = (replicas) =>
   })
 
 async function standby() {
-  const { items } = await cluster.core.listNamespacedPod({ ...IN_JOBS, labelSelector: 'app.kubernetes.io/component=manager' })
+  const { items } = await cluster.core.listNamespacedPod({
+    ...IN_JOBS,
+    labelSelector: 'app.kubernetes.io/component=manager',
+  })
   const { name } = await leader()
-  return cluster.kubelet.pod(items.find(({ metadata }) => metadata.name !== name && !metadata.deletionTimestamp)?.metadata.name)
+  return cluster.kubelet.pod(
+    items.find(({ metadata }) => metadata.name !== name && !metadata.deletionTimestamp)?.metadata.name,
+  )
 }
 
 async function rows() {
   const storage = openStorage(output)
   for (const { path } of await storage.list('')) {
-    if (!files.has(path) && !/(^|\/)\./.test(path)) files.set(path, jsonLines(Buffer.from(await storage.read(path)).toString()))
+    if (!files.has(path) && !/(^|\/)\./.test(path))
+      files.set(path, jsonLines(Buffer.from(await storage.read(path)).toString()))
   }
   return [...files.values()].flat()
 }
 
-/** Subtasks publish one after the other, so a look at a running job may fall between them. A true fault stays. */
+/** A gap that is no fault fills, and a fault stays. */
 async function expectMoreExactOutput() {
   const before = (await rows()).length
   await eventually(async () => (await rows()).length > before)
-  await vi.waitFor(async () => expectExact(await rows(), 2), { timeout: 60_000, interval: 70 })
+  const seen = await rows()
+  await vi.waitFor(async () => expectExact(await rows(), 2, seen), { timeout: 60_000, interval: 200 })
 }
 
 async function expectRunningAgain(from = begun) {
@@ -119,7 +141,9 @@ test('the leader is killed, and its node with it', async () => {
   const { at: electedAt } = await hears(/Leading/)
   expect([successor.name, (await standby()).name]).toContain(pod)
   const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`
-  console.log(`A lease of ${LEASE_SECONDS} s: elected after ${seconds(electedAt - killedAt)}, running after ${seconds(at - killedAt)}.`)
+  console.log(
+    `A lease of ${LEASE_SECONDS} s: elected after ${seconds(electedAt - killedAt)}, running after ${seconds(at - killedAt)}.`,
+  )
 })
 
 test('the leader is paused past its lease, and wakes', async () => {
@@ -171,6 +195,15 @@ test('an evicted worker and a deleted leader each end after a last checkpoint', 
   expect(said()).not.toMatch(/Lost|failed/)
 })
 
+test('the job runs on while the API server is down', async () => {
+  await cluster.server.kill()
+  await hears(/The Lease cannot be renewed/)
+  await expectMoreExactOutput()
+  expect(said()).not.toMatch(/Restarting|Error/)
+  await cluster.server.restart()
+  await expectMoreExactOutput()
+})
+
 test('code that does not fit the state is refused while the job runs on, and code that does takes over', async () => {
   const unfit = await deploy('ledger:unfit', '--apply')
   expect(unfit).toMatchObject({ code: 1, stderr: expect.stringMatching(/nothing was changed[^]*balances/) })
@@ -180,7 +213,10 @@ test('code that does not fit the state is refused while the job runs on, and cod
   expect(said()).not.toMatch(/stopped|Restarting/)
 
   const upgrade = await deploy('ledger:2', '--apply')
-  expect(upgrade).toMatchObject({ code: 0, stderr: expect.stringMatching(/Stopped the job with the savepoint s3:.*\n.*1 worker/) })
+  expect(upgrade).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/Stopped the job with the savepoint s3:.*\n.*1 worker/),
+  })
   await hears(/Resumed from checkpoint.*The code has changed/)
   await expectRunningAgain()
   expect(new Set((await rows()).map(({ version }) => version))).toEqual(new Set([1, 2]))
@@ -205,5 +241,8 @@ test('savepoint, stop and cancel reach the job, and one that is over stays so un
   expect(await deploy('ledger:2', '--apply')).toMatchObject({ code: 0 })
   await expectRunningAgain(stoppedAt)
   expect(await weirflow('cancel', 'ledger')).toMatchObject({ code: 0, stderr: 'Job ledger is canceled.\n' })
-  expect(await weirflow('stop', 'ledger')).toMatchObject({ code: 1, stderr: expect.stringContaining('is over (canceled)') })
+  expect(await weirflow('stop', 'ledger')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('is over (canceled)'),
+  })
 })

@@ -1,0 +1,19 @@
+# An image of a Weirflow job, for "weirflow deploy". Build it in the job's project:
+#   docker build -f node_modules/weirflow/docker/Dockerfile -t registry.example/shop:1 .
+# The project needs a package-lock.json, with weirflow and @kubernetes/client-node among its dependencies.
+ARG NODE_IMAGE=node:24-slim
+
+FROM ${NODE_IMAGE} AS build
+WORKDIR /app
+COPY . .
+# Packages are installed anew, for this platform. What usually holds secrets or state stays out of the image.
+RUN npm ci --omit=dev --no-audit --no-fund \
+ && node --print "require.resolve('@kubernetes/client-node')" \
+ && rm -rf .git .npmrc .env .env.* .weirflow savepoints
+
+FROM ${NODE_IMAGE}
+ENV NODE_ENV=production
+WORKDIR /app
+COPY --from=build --chown=1000:1000 /app .
+USER 1000:1000
+ENTRYPOINT ["node", "node_modules/weirflow/bin/weirflow.js"]
