@@ -15,9 +15,9 @@ const IN_JOBS = { namespace: NAMESPACE }
 const SETTINGS = ['-D', 'execution.checkpointing.dir=s3://weirflow/checkpoints', '--env-from', 's3']
 const TIMING = ['--lease', `${LEASE_SECONDS}s`, '--timeout', '3s']
 
-let cluster
+let cluster: Awaited<ReturnType<typeof startCluster>>
 /** How long the log was when the test began. */
-let begun
+let begun = 0
 const files = new Map()
 
 beforeAll(async () => {
@@ -206,7 +206,7 @@ test('the job runs on while the API server is down', async () => {
 
 test('code that does not fit the state is refused while the job runs on, and code that does takes over', async () => {
   const unfit = await deploy('ledger:unfit', '--apply')
-  expect(unfit).toMatchObject({ code: 1, stderr: expect.stringMatching(/nothing was changed[^]*balances/) })
+  expect(unfit).toMatchObject({ code: 1, stderr: expect.stringMatching(/nothing was changed.*balances/s) })
   const moved = await deploy('ledger:2', '--apply', '-Dexecution.checkpointing.dir=s3://weirflow/elsewhere')
   expect(moved).toMatchObject({ code: 2, stderr: expect.stringContaining('would start from nothing') })
   await expectMoreExactOutput()
