@@ -2,7 +2,7 @@ import { mergeConfig } from 'vitest/config'
 import { BaseSequencer, type TestSpecification } from 'vitest/node'
 import base from '../../vitest.config.js'
 
-const isLong = ({ moduleId }: TestSpecification) => Number(/(kills|kafka|kubernetes)[^/]*$/.test(moduleId))
+const isLong = ({ moduleId }: TestSpecification) => Number(/(kills|kafka)[^/]*$/.test(moduleId))
 
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
@@ -12,5 +12,11 @@ class LongestFirst extends BaseSequencer {
 
 // Each file has servers of its own, and spends much of its time waiting for them.
 export default mergeConfig(base, {
-  test: { maxWorkers: 4, hookTimeout: 120_000, sequence: { sequencer: LongestFirst } },
+  // The Kubernetes tests need a network namespace of their own, and so a command of their own.
+  test: {
+    exclude: ['test/services/kubernetes/**'],
+    maxWorkers: 4,
+    hookTimeout: 120_000,
+    sequence: { sequencer: LongestFirst },
+  },
 })

@@ -1,5 +1,5 @@
 import { disposeSavepoint } from '../../checkpoint/savepoint.js'
-import { StreamError } from '../../core/errors.js'
+import { messageOf, StreamError } from '../../core/errors.js'
 import { KubernetesApi } from '../../kubernetes/api.js'
 import { DeployedJob } from '../../kubernetes/deployed.js'
 import { manifestsOf, newCredentials, revisionOf, toYaml } from '../../kubernetes/manifests.js'
@@ -34,7 +34,9 @@ async function checkRestore({ job, path, options, remoteAccess }: Order, running
   if (!running) return start.snapshot && checkFrom({ fromSnapshot: start.snapshot.path, allowRewind: true })
   // A checkpoint would be deleted while it is being read. What the job writes in the meantime is no rewind.
   const { path: fromSnapshot } = await snapshot(running, 'savepoints', {})
-  await checkFrom({ fromSnapshot, allowRewind: true }).finally(() => disposeSavepoint(fromSnapshot))
+  await checkFrom({ fromSnapshot, allowRewind: true }).finally(() =>
+    disposeSavepoint(fromSnapshot).catch((error) => say(`${fromSnapshot} is no longer needed. ${messageOf(error)}`)),
+  )
 }
 
 /** Resolves once the state is known to fit the new code, and the old code has stopped if it was running. */
