@@ -131,7 +131,7 @@ class Matcher implements Alarm {
     if (runs.length + lasting.length <= limit) return
     throw new StreamError(
       'bad-input',
-      `the key ${describeValue(this.store.key)} would have more than ${limit} partial matches. Narrow the pattern with within(), greedy(), consecutive(), stricter conditions or \`skip\`; or raise \`maxPartialMatches\`; or read the step's .rejected to go on without such records.`,
+      `the key ${describeValue(this.store.key)} would have more than ${limit} partial matches. Narrow the pattern with within(), a fixed times(), greedy(), stricter conditions or \`skip\`; or raise \`maxPartialMatches\`; or read the step's .rejected to go on without such records.`,
     )
   }
 
