@@ -34,10 +34,28 @@ function install() {
   execute('npm', ['install', '--prefix=.', ...here, ...flags], { shell: process.platform === 'win32' })
 }
 
+/** The dashboard's page, with its libraries inside, so that a job serves it from these few files alone. */
+async function bundlePage() {
+  const esbuild = await import('esbuild')
+  const licences = ['preact', 'uplot'].map((name) => readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8'))
+  await esbuild.build({
+    absWorkingDir: root,
+    entryPoints: ['web/index.html', 'web/icon.svg', 'web/dashboard.tsx'],
+    outdir: 'dist/web',
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    footer: { js: `/* Includes Preact and uPlot.\n\n${licences.join('\n')}*/` },
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: 'es2023',
+  })
+}
+
 function build() {
   execute(process.execPath, [join('node_modules', 'typescript', 'bin', 'tsc')])
   // The compiler leaves behind what it once built from a file that has since gone.
   for (const file of readdirSync(join(root, 'dist'), { recursive: true })) {
+    if (/^web\b/.test(file)) continue
     const source = join(root, 'src', file.replace(/\.(d\.ts|js)$/, '.ts'))
     if (!existsSync(source)) rmSync(join(root, 'dist', file), { recursive: true, force: true })
   }
@@ -45,3 +63,4 @@ function build() {
 
 if (!dependenciesAreInstalled()) install()
 build()
+await bundlePage()

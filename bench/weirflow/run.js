@@ -3,16 +3,17 @@ import { mkdtempSync, rmSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { Command, InvalidArgumentError } from 'commander'
+import { Command, InvalidArgumentError, Option } from 'commander'
 import { PARALLELISM } from '../spec.js'
 import { integerFrom, sizeOf, WORKLOADS, withSizeOptions, withStateOptions, workloadArgument } from '../workloads.js'
 import { measureBigState } from './measure/big-state.js'
 import { measureProcesses } from './measure/processes.js'
 import { measureStartup } from './measure/startup.js'
 import { measureRun, measureThroughput } from './measure/throughput.js'
+import { WATCHERS } from './measure/watch.js'
 
 /**
- * @typedef {import('../workloads.js').Size & { job: URL, scratch: string, config: Record<string, string> }} Trial
+ * @typedef {import('../workloads.js').Size & { job: URL, scratch: string, config: Record<string, string>, watch?: string }} Trial
  */
 
 const MEASURES = {
@@ -34,14 +35,21 @@ const command = withStateOptions(withSizeOptions(new Command('node bench/weirflo
   .option('--processes', 'run each subtask in a worker process, over TLS on loopback')
   .option('--fail-at <n>', 'fail once at event N, and restore from the last checkpoint', integerFrom(0))
   .option('--set <key=value>', 'set a configuration key; may be repeated', addSetting)
+  .addOption(
+    new Option(
+      '--watch <how>',
+      "scrape /metrics each second, with the dashboard's requests or the page itself",
+    ).choices(WATCHERS),
+  )
   .parse()
 const [workload] = command.args
-const { backend, snapshot = 'incremental', failAt, processes, set: config = {}, ...asked } = command.opts()
+const { backend, snapshot = 'incremental', failAt, processes, watch, set: config = {}, ...asked } = command.opts()
 const { measure, onDisk } = WORKLOADS[workload]
 if (measure === 'big-state' && (asked.events ?? failAt) !== undefined) {
   command.error('error: big-state takes neither --events nor --fail-at.')
 }
 if (processes && measure !== 'throughput') command.error(`error: ${workload} does not take --processes.`)
+if (watch && !['throughput', 'kafka'].includes(measure)) command.error(`error: ${workload} does not take --watch.`)
 const size = sizeOf(workload, asked)
 
 const scratch = mkdtempSync(join(tmpdir(), 'weirflow-bench-'))
@@ -64,7 +72,7 @@ const options = {
 process.env.WEIRFLOW_BENCH = JSON.stringify({ ...size, scratch, failAt, options })
 
 const job = new URL(`jobs/${measure === 'startup' ? 'window-agg' : workload}.ts`, import.meta.url)
-const figures = await (processes ? measureProcesses : MEASURES[measure])({ ...size, job, scratch, config })
+const figures = await (processes ? measureProcesses : MEASURES[measure])({ ...size, job, scratch, config, watch })
 const engine = `weirflow-${createRequire(import.meta.url)('weirflow/package.json').version}`
 console.log(JSON.stringify({ engine, workload, ...size, backend: options.state?.backend, snapshot, ...figures }))
 if (processes) process.exit()

@@ -68,4 +68,12 @@ export function addControlCommands(program: Command): void {
     .option('--json', JSON_HELP)
     .addHelpText('after', examples('weirflow cancel shop-revenue'))
     .action(async (id, flags) => (await control()).cancelCommand(id, flags))
+
+  program
+    .command('dashboard')
+    .description("print a link that opens a job's dashboard; it works once, within an hour")
+    .argument('<job-id>', JOB_ID)
+    .option('--json', JSON_HELP)
+    .addHelpText('after', examples('weirflow dashboard shop-revenue'))
+    .action(async (id, flags) => (await import('./commands/dashboard.js')).dashboardCommand(id, flags))
 }

@@ -3,7 +3,7 @@ import { Command, CommanderError, Option } from 'commander'
 import { addClusterCommands } from './cluster-commands.js'
 import { addControlCommands } from './control-commands.js'
 import { addSnapshotCommands, collect } from './snapshot-commands.js'
-import { say } from './terminal.js'
+import { LOG_FORMAT, say } from './terminal.js'
 
 /** The commands' names, options and help. What each one does is in `commands/`, and is loaded only when it is used. */
 
@@ -60,6 +60,12 @@ export function createProgram(): Command {
     .option('--job-id <id>', "names the job's checkpoints (default: its name)")
     .option('--fresh', 'start from the beginning, whatever an earlier run left')
     .option('-d, --detached', 'run in the background; return once the job is running')
+    .addOption(
+      new Option('--log-format <format>', 'of messages, unless stderr is a terminal')
+        .choices(['text', 'json'])
+        .env(LOG_FORMAT),
+    )
+    .on('option:log-format', (format) => Object.assign(process.env, { [LOG_FORMAT]: format }))
     .addHelpText('after', RUN_HELP)
     .action(async (job, flags) => (await import('./commands/run.js')).runCommand(job, flags))
 

@@ -7,6 +7,27 @@ export function printable(text: string): string {
   return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, escaped)
 }
 
-export function say(text: string): void {
-  process.stderr.write(`${printable(text)}\n`)
+export type LogFields = Readonly<Record<string, unknown>>
+
+export const LOG_FORMAT = 'WEIRFLOW_LOG_FORMAT'
+
+/** Once a line has named the job, all later ones do. */
+let jobId: unknown
+
+export function logsAsJson(): boolean {
+  return process.env[LOG_FORMAT] === 'json' && !process.stderr.isTTY
+}
+
+/** Writes a line of the JSON log, if there is one. */
+export function logOnly(message: string, fields: LogFields): void {
+  if (!logsAsJson()) return
+  jobId = fields.jobId ?? jobId
+  const level = message.startsWith('Error: ') ? 'error' : 'info'
+  const line = JSON.stringify({ time: new Date().toISOString(), level, jobId, ...fields, message })
+  process.stderr.write(`${printable(line)}\n`)
+}
+
+export function say(text: string, fields: LogFields = {}): void {
+  if (logsAsJson()) logOnly(text, fields)
+  else process.stderr.write(`${printable(text)}\n`)
 }

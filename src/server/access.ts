@@ -11,6 +11,9 @@ export function proofOf(secret: string, challenge: string): string {
 
 const digestOf = (text: string): Buffer => createHash('sha256').update(text).digest()
 
+export const isSameSecret = (given: string, secret: string): boolean =>
+  timingSafeEqual(digestOf(given), digestOf(secret))
+
 /** As a bearer token, or as the password of any user. Never from a cookie, which a browser would send unasked. */
 export function showsToken({ authorization = '' }: IncomingHttpHeaders, token: string): boolean {
   const [, scheme = '', value = ''] = /^(bearer|basic) +(\S+)$/i.exec(authorization) ?? []
@@ -20,13 +23,13 @@ export function showsToken({ authorization = '' }: IncomingHttpHeaders, token: s
           .toString()
           .replace(/^[^:]*:/, '')
       : value
-  return timingSafeEqual(digestOf(given), digestOf(token))
+  return isSameSecret(given, token)
 }
 
 /** Says why a request looks like the work of another site's page, if it does. */
 export function foreignPageIn(
   headers: IncomingHttpHeaders,
-  { isLoopback }: { isLoopback: boolean },
+  { isLoopback, isPage = false }: { isLoopback: boolean; isPage?: boolean },
 ): string | undefined {
   const { host = '', origin, 'sec-fetch-site': site = 'none' } = headers
   const name = host.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1')
@@ -34,6 +37,8 @@ export function foreignPageIn(
   if (isLoopback && name.toLowerCase() !== 'localhost' && isIP(name) === 0) {
     return 'This server answers only to localhost or an IP address. Use one of those in the URL.'
   }
+  // Any site may link to the dashboard's page, which holds nothing until it has been given the token.
+  if (isPage && headers['sec-fetch-dest'] === 'document') return undefined
   const isForeign =
     (origin !== undefined && origin.replace(/^https?:\/\//, '') !== host) || !['none', 'same-origin'].includes(site)
   return isForeign ? 'Pages of other sites may not use this API.' : undefined

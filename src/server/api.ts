@@ -4,12 +4,13 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { messageOf } from '../core/errors.js'
 import { foreignPageIn, PROOF_PATH, proofOf, showsToken } from './access.js'
 import type { Listener } from './listener.js'
-import { healthRoutes, monitoringRoutes } from './monitoring/routes.js'
+import { monitoringRoutes, openRoutes } from './monitoring/routes.js'
 import { Operations } from './operations.js'
 import type { Endpoint } from './registry.js'
 import { Content, Fields, findRoute, HttpError, type Route, readJsonObject } from './router.js'
 import { flinkRoutes } from './routes.js'
 import type { ServedJob } from './served-job.js'
+import { SignIns } from './sign-in.js'
 
 export interface ApiSetup {
   readonly job: ServedJob
@@ -25,17 +26,24 @@ const HEADERS = {
   'cache-control': 'no-store',
   'x-content-type-options': 'nosniff',
   'cross-origin-resource-policy': 'same-origin',
+  'cross-origin-opener-policy': 'same-origin',
+  'referrer-policy': 'no-referrer',
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; " +
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
 }
 
 /** The HTTP side of the server: checks who asks, and routes what they ask. */
 export class Api {
   private readonly http = createServer((request, response) => void this.respond(request, response))
   private readonly operations = new Operations(() => performance.now())
+  private readonly signIns: SignIns
   private readonly routes: readonly Route[]
   /** These need no token, and have no parameters. */
   private readonly openRoutes: readonly Route[]
 
   constructor(private readonly setup: ApiSetup) {
+    this.signIns = new SignIns(setup.credentials)
     const handover: Route = {
       method: 'POST',
       path: '/weirflow/handover',
@@ -50,7 +58,7 @@ export class Api {
       path: PROOF_PATH,
       reply: ({ query }) => ({ proof: proofOf(setup.credentials.secret, query.required('hexId', 'challenge')) }),
     }
-    this.openRoutes = [proof, ...healthRoutes(setup.job)]
+    this.openRoutes = [proof, ...openRoutes(setup.job, this.signIns)]
   }
 
   serve(socket: Socket): void {
@@ -86,17 +94,17 @@ export class Api {
     const { method = '', url = '', headers } = request
     const [pathname] = url.split('?')
     const query = new Fields(Object.fromEntries(new URLSearchParams(url.slice(pathname.length))))
-    const refusal = foreignPageIn(headers, listener)
+    const refusal = foreignPageIn(headers, { isLoopback: listener.isLoopback, isPage: pathname === '/' })
     if (refusal) throw new HttpError(403, refusal)
-    const isOpen = this.openRoutes.some((route) => route.method === method && route.path === pathname)
-    if (!isOpen && !showsToken(headers, credentials.token)) {
+    const open = this.openRoutes.find((route) => route.method === method && route.path === pathname)
+    if (!open && !showsToken(headers, credentials.token) && !showsToken(headers, this.signIns.pageKey)) {
       throw new HttpError(
         401,
         'Send the job\'s token, as "Authorization: Bearer TOKEN". "weirflow list --json" names the file that holds it.',
       )
     }
-    if (!isOpen) listener.trust(request.socket)
-    const { route, path } = findRoute(isOpen ? this.openRoutes : this.routes, method, pathname)
+    if (!open) listener.trust(request.socket)
+    const { route, path } = open ? { route: open, path: new Fields({}) } : findRoute(this.routes, method, pathname)
     const body = new Fields(await readJsonObject(request))
     const reply = await route.reply({ path, query, body })
     return reply instanceof Content ? reply : Content.json(reply, route.status)

@@ -42,6 +42,7 @@ export class JobServer {
   job: ServedJob | undefined
   private api: Promise<Api> | undefined
   private registry: Registry | undefined
+  private url: string | undefined
   private hurried = false
   /** Resolves once the commands can find the job, or it is known that they never will. */
   ready: Promise<void> = Promise.resolve()
@@ -55,6 +56,14 @@ export class JobServer {
       this.beginOpening(this.job)
     }
     this.job?.record(event)
+  }
+
+  /** Where the dashboard is, once the server is ready. A link that signs in is for the user's eyes only. */
+  async dashboardUrl({ signsIn }: { signsIn: boolean }): Promise<string | undefined> {
+    await this.ready
+    const { url } = this
+    if (url === undefined || !signsIn) return url
+    return (await import('./sign-in.js')).signInLink({ url, secret: this.credentials.secret })
   }
 
   /** Ends the wait of `close`, if the job has come so far. */
@@ -82,6 +91,7 @@ export class JobServer {
     } finally {
       // Where no file can be written, a client that has the port and the token is still served.
       url = await this.listener.listen(settings.rest, notice)
+      this.url = url
     }
     const { startedAt } = job
     this.registry.add({ jobId, jid, pid, startedAt, folder: process.cwd(), directory, log, url, ...this.credentials })

@@ -56,7 +56,9 @@ describe('a bounded job', () => {
     for (const _ of range(2)) {
       const { code, stdout, stderr } = await weirflow(folder, 'run', 'job.ts')
       expect([code, ascending(jsonLines(stdout))]).toEqual([0, [1, 2, 3]])
-      expect(stderr).toMatch(/^Job demo finished in .*\n {2}3 records read.*\n {2}3 records written to out\n/)
+      expect(stderr).toMatch(
+        /^Dashboard: .*\nJob demo finished in .*\n {2}3 records read.*\n {2}3 records written to out\n/,
+      )
     }
   })
 
@@ -177,7 +179,7 @@ describe('an endless job', () => {
     const { child, output, ended } = startWeirflow(withJob(`${ENDLESS}.sink('out', print())`), 'run', 'job.ts')
     await until(() => output.stdout !== '')
     child.stdout.destroy()
-    expect(await ended).toMatchObject({ code: 0, stderr: '' })
+    expect(await ended).toMatchObject({ code: 0, stderr: expect.stringMatching(/^(Dashboard: .*\n)?$/) })
   })
 })
 
@@ -190,7 +192,7 @@ job.source('in', fromItems([{ note: '\\u001b[2J\\u009b\\r' }])).map((row): Gone 
   test("show the user's line, with no engine frames and no control characters", async () => {
     const { code, stderr } = await weirflow(withJob(THROWS, NO_RESTARTS), 'run', 'job.ts')
     expect(code).toBe(1)
-    expect(stderr).toMatch(/^Error: .*bad \\u001b\[2J\\u009b\\u000d/)
+    expect(stderr).toMatch(/^Error: .*bad \\u001b\[2J\\u009b\\u000d/m)
     expect(stderr.slice(stderr.indexOf('\n  at '))).toBe(
       // biome-ignore lint/suspicious/noTemplateCurlyInString: it is the job's source line
       '\n  at job.ts:6:9\n    6 |   throw new Error(`bad ${row.note}`)\n      |         ^\n',
@@ -260,6 +262,6 @@ test('on a terminal, progress is drawn and makes way for results and the summary
     const up = Number(/␛\[(\d+)A/.exec(line)?.[1] ?? 0)
     screen.splice(screen.length - up, up, line.replace(/␛\[\??\d*[A-Za-z]|\r/g, ''))
   }
-  expect(screen.filter((line) => !/^(\{"n":\d+\}|Suspending.*|Job demo suspended.*| {2}\d.*|)$/.test(line))).toEqual([])
+  expect(screen.filter((line) => !/^(\{"n":\d+\}|Dashboard: \S+#ticket=\S+|Suspending.*|Job demo suspended.*| {2}\d.*|)$/.test(line))).toEqual([])
   expect(screen).toContain('{"n":0}')
 })

@@ -1,6 +1,7 @@
 import { run } from 'weirflow'
 import { takeSinkReports } from './scratch.js'
 import { ownUsage, secondsOf } from './usage.js'
+import { startWatching } from './watch.js'
 
 /** @typedef {ReturnType<import('weirflow').JobHandle['status']>['checkpoints']} Statistics */
 
@@ -18,7 +19,7 @@ export async function measureThroughput(trial, start = run) {
 }
 
 /** @param {import('../run.js').Trial} trial */
-export async function measureRun({ job, events, config }, start = run) {
+export async function measureRun({ job, events, config, watch }, start = run) {
   // The job's own history is bounded, so it is copied as it grows.
   /** @type {Map<number, Statistics['history'][number]>} */
   const completed = new Map()
@@ -27,9 +28,12 @@ export async function measureRun({ job, events, config }, start = run) {
     for (const record of history) if (record.status === 'completed') completed.set(record.checkpointId, record)
   }
 
+  const watching = watch === undefined ? undefined : await startWatching(watch)
+  /** @type {import('weirflow').JobHandle} */
   const handle = start(job, {
     config,
     onEvent(event) {
+      watching?.onEvent(handle, event)
       if (event.kind === 'checkpointed') remember(handle.status().checkpoints)
     },
   })
@@ -50,5 +54,6 @@ export async function measureRun({ job, events, config }, start = run) {
     stateMaxBytes: quantile(fullBytes, 1),
     restores: summary.restarts,
     ...ownUsage(),
+    ...(await watching?.stop()),
   }
 }

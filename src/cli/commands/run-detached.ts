@@ -4,7 +4,7 @@ import { closeSync, openSync, readFileSync, rmSync } from 'node:fs'
 import { deleteOldLogs, newLogFiles } from '../detached-logs.js'
 import { DETACHED_LOG, type StartReport } from '../detached-start.js'
 import { EXIT, exitWhenFlushed } from '../exit.js'
-import { say } from '../terminal.js'
+import { printable, say } from '../terminal.js'
 
 /** Runs this same command in a process that outlives the terminal, and waits until its job is running. */
 export async function runDetached(jobPath: string): Promise<void> {
@@ -27,7 +27,8 @@ export async function runDetached(jobPath: string): Promise<void> {
   const ended = once(child, 'close').then(([code]) => (code ?? EXIT.failed) as number)
   const outcome = await Promise.race([started, ended])
   const messages = readFileSync(log, 'utf8').trimEnd()
-  if (messages !== '') say(messages)
+  // Not through `say`, since they may be lines of JSON already.
+  if (messages !== '') process.stderr.write(`${printable(messages)}\n`)
   if (typeof outcome === 'object') {
     say(`Job ${outcome.runningJobId} is running, as process ${child.pid}.\n  Messages: ${log}\n  Output:   ${output}`)
     return console.log(outcome.runningJobId)

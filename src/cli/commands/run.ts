@@ -9,23 +9,40 @@ import { stderrIsTerminal } from '../live-lines.js'
 import { showProgress } from '../progress.js'
 import { type RunFlags, runOptionsFrom } from '../run-flags.js'
 import { onEndRequest } from '../signals.js'
-import { say } from '../terminal.js'
+import { logsAsJson, say } from '../terminal.js'
+
+/** A link that signs in goes only to a terminal: a file or a pipe may have other readers. */
+async function announceDashboard(server: JobServer, jobId: string): Promise<void> {
+  const signsIn = process.stderr.isTTY === true
+  const url = await server.dashboardUrl({ signsIn })
+  const how = signsIn
+    ? ''
+    : ` (for a link that signs in: weirflow dashboard ${/^[\w.-]+$/.test(jobId) ? jobId : 'JOB_ID'})`
+  if (url !== undefined) say(`Dashboard: ${url}${how}`, { event: 'dashboard', url })
+}
 
 export async function runCommand(jobPath: string, flags: RunFlags & { readonly detached?: boolean }): Promise<void> {
   const detachedStart = DetachedStart.ofThisProcess()
   if (flags.detached && !detachedStart) return (await import('./run-detached.js')).runDetached(jobPath)
   const server = new JobServer({ log: detachedStart?.log, notice: say })
+  const json = logsAsJson() ? await import('../log-fields.js') : undefined
   let resumable = true
+  let jobId = ''
+  let announced: Promise<void> | undefined
   const onEvent = (event: JobEvent): void => {
     if (event.kind === 'started') {
       const { enabled, dir } = event.settings.checkpoints
       resumable = enabled && !dir.startsWith('memory:')
+      jobId = event.jobId
       void stopCompiler()
     }
     server.onEvent(job, event)
-    detachedStart?.onEvent(job, event, server.ready)
+    if (event.kind === 'running' || (event.kind === 'restarting' && !detachedStart))
+      announced ??= announceDashboard(server, jobId)
+    detachedStart?.onEvent(job, event, announced ?? server.ready)
+    json?.logRoutine(event, job.status)
     const message = describeEvent(event)
-    if (message !== undefined && !detachedStart?.error) say(message)
+    if (message !== undefined && !detachedStart?.error) say(message, json?.eventFields(event))
   }
 
   const job = run(resolve(jobPath), { ...(await runOptionsFrom(flags)), onEvent })
@@ -37,8 +54,9 @@ export async function runCommand(jobPath: string, flags: RunFlags & { readonly d
   const hideProgress = stderrIsTerminal() ? showProgress(() => job.status()) : undefined
   try {
     const summary = await job.finished.finally(() => hideProgress?.())
+    await announced
     if (detachedStart?.error) throw detachedStart.error
-    say(describeSummary(summary, { resumable }))
+    say(describeSummary(summary, { resumable }), json?.summaryFields(summary))
   } finally {
     await server.close()
   }

@@ -1,4 +1,5 @@
 import type { CheckpointRecord, TaskTiming } from '../../checkpoint/contract.js'
+import type { ChainStatus } from '../../manager/handle.js'
 
 export interface CheckpointPart extends TaskTiming {
   readonly subtask: number
@@ -8,34 +9,56 @@ export function partsOf({ timings }: CheckpointRecord): CheckpointPart[] {
   return timings.flatMap((own, subtask) => (own ?? []).map((timing) => ({ ...timing, subtask })))
 }
 
-/** Clocks are read to the millisecond, so parts that end this close together are level. */
-const LEVEL_MS = 2
+type Chain = Pick<ChainStatus, 'operatorIds' | 'inputs'>
+
+const takenAt = ({ startDelayMs, alignmentMs, syncMs }: TaskTiming): number => startDelayMs + alignmentMs + syncMs
+
+function greatest<T>(items: readonly T[], of: (item: T) => number): T | undefined {
+  return items.reduce<T | undefined>((best, item) => (best && of(best) >= of(item) ? best : item), undefined)
+}
 
 /**
- * The subtask that held a checkpoint up. A worker uploads for all its chains at once, so they end together: it is the
- * last worker's chain that took its snapshot last, unless the upload took longer, and then the one that wrote most.
+ * The subtask whose phases make up the checkpoint's duration. A worker uploads for all its chains at once, so they end
+ * together. It is the last worker's chain that took its snapshot last, or wrote most if the upload took longer.
  */
-export function slowestPart(record: CheckpointRecord, chains: readonly ChainIds[] = []): CheckpointPart | undefined {
+export function slowestPart(record: CheckpointRecord, chains: readonly Chain[]): CheckpointPart | undefined {
   const ends = record.shares.map((share) => share?.durationMs ?? -1)
   const subtask = ends.indexOf(Math.max(...ends))
   const parts = partsOf(record).filter((part) => part.subtask === subtask)
-  const takenAt = ({ startDelayMs, alignmentMs, syncMs }: TaskTiming): number => startDelayMs + alignmentMs + syncMs
-  const lastAt = Math.max(...parts.map(takenAt))
-  // Chains further down only waited for the first of those that ended last.
-  const last = parts.toSorted((a, b) => a.chain - b.chain).find((part) => takenAt(part) >= lastAt - LEVEL_MS)
-  if (!last || last.asyncMs <= lastAt) return last
-  const added = ({ chain }: TaskTiming): number => sizesOfPart(record, subtask, chains[chain]).addedBytes
-  return parts.reduce((most, part) => (added(part) > added(most) ? part : most), last)
+  const last = greatest(parts, takenAt)
+  if (!last || last.asyncMs <= takenAt(last)) return last
+  return greatest([last, ...parts], ({ chain }) => sizesOfPart(record, subtask, chains[chain]).addedBytes)
 }
 
-interface ChainIds {
-  readonly operatorIds: readonly string[]
+export interface HoldUp {
+  readonly part: CheckpointPart
+  readonly cause: 'queue' | 'snapshot' | 'upload'
+  readonly ms: number
+}
+
+/** The slowest subtask may only have waited for one before it. This follows its barrier back to where most time went. */
+export function holdUpOf(record: CheckpointRecord, chains: readonly Chain[]): HoldUp | undefined {
+  const slowest = slowestPart(record, chains)
+  if (!slowest) return undefined
+  const parts = partsOf(record)
+  const holdUps: HoldUp[] = [{ part: slowest, cause: 'upload', ms: slowest.asyncMs }]
+  for (let part: CheckpointPart | undefined = slowest; part; ) {
+    const read: readonly number[] = chains[part.chain].inputs.map(({ chain }) => chain)
+    const sender = greatest(
+      parts.filter(({ chain }) => read.includes(chain)),
+      takenAt,
+    )
+    const queuedMs = takenAt(part) - part.syncMs - (sender ? takenAt(sender) : 0)
+    holdUps.push({ part, cause: 'queue', ms: queuedMs }, { part, cause: 'snapshot', ms: part.syncMs })
+    part = sender
+  }
+  return greatest(holdUps, ({ ms }) => ms)
 }
 
 export function sizesOfPart(
   { shares }: CheckpointRecord,
   subtask: number,
-  chain: ChainIds | undefined,
+  chain: Chain | undefined,
 ): { addedBytes: number; fullBytes: number } {
   const sizes = { addedBytes: 0, fullBytes: 0 }
   for (const { id, addedBytes, fullBytes } of shares[subtask]?.operators ?? []) {
