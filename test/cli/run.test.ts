@@ -262,6 +262,10 @@ test('on a terminal, progress is drawn and makes way for results and the summary
     const up = Number(/␛\[(\d+)A/.exec(line)?.[1] ?? 0)
     screen.splice(screen.length - up, up, line.replace(/␛\[\??\d*[A-Za-z]|\r/g, ''))
   }
-  expect(screen.filter((line) => !/^(\{"n":\d+\}|Dashboard: \S+#ticket=\S+|Suspending.*|Job demo suspended.*| {2}\d.*|)$/.test(line))).toEqual([])
+  expect(
+    screen.filter(
+      (line) => !/^(\{"n":\d+\}|Dashboard: \S+#ticket=\S+|Suspending.*|Job demo suspended.*| {2}\d.*|)$/.test(line),
+    ),
+  ).toEqual([])
   expect(screen).toContain('{"n":0}')
 })
