@@ -12,8 +12,8 @@ import type { InFlightRecord } from '../snapshot/in-flight.js'
 import type { Placement } from '../state/operator-state.js'
 import type { Activity, BarrierMessage, Batch, DataMessage } from '../transport/messages.js'
 import { Aligner } from './aligner.js'
-import { Inbox, type Unpack, unpacker } from './inbox.js'
-import { Lockstep, runsInLockstep } from './lockstep.js'
+import { Inbox, type Unpack, unpacker, unpackWhole } from './inbox.js'
+import { Lockstep, originOf, runsInLockstep } from './lockstep.js'
 import { INITIAL_WINDOW, MAX_BATCH_RECORDS } from './output-channel.js'
 import { Valve } from './valve.js'
 
@@ -67,6 +67,8 @@ export interface AlignedBarrier {
 export class InputGate {
   readonly inbox = new Inbox()
   readonly valve: Valve
+  /** Whether any sender has ever been idle. */
+  hasHeardIdle = false
   private readonly channels: Channel[] = []
   private readonly byEdge = new Map<number, Channel[]>()
   /** By edge. */
@@ -107,8 +109,12 @@ export class InputGate {
       }))
       this.byEdge.set(index, channels)
       this.channels.push(...channels)
-      const inputs = channels.map((channel) => channel.index)
-      if (routing !== 'broadcast' && runsInLockstep(from)) this.locksteps.set(index, new Lockstep(this.valve, inputs))
+      if (routing === 'broadcast') continue
+      const kin = edges.find((edge) => this.locksteps.has(edge.index) && originOf(edge.from) === originOf(from))
+      const lockstep = (kin && this.locksteps.get(kin.index)) ?? new Lockstep(this.valve)
+      const follows = runsInLockstep(from)
+      for (const channel of channels) lockstep.add(channel, follows)
+      this.locksteps.set(index, lockstep)
     }
     this.aligner = new Aligner(this.channels.length)
     this.joinsByTime = edges.some(({ to }) => to.type === 'keyed' && to.definition.joinsByTime === true)
@@ -133,7 +139,9 @@ export class InputGate {
   }
 
   get activity(): Activity {
-    return this.hasOvertaken ? 'active' : this.valve.activity
+    const { activity } = this.valve
+    const isEnding = activity === 'idle' && [...this.locksteps.values()].some((lockstep) => lockstep.isEnding)
+    return this.hasOvertaken || isEnding ? 'active' : activity
   }
 
   /** What a checkpoint must store. Call straight after `overtake`. */
@@ -273,13 +281,13 @@ export class InputGate {
     const batch = message as Batch
     const { inbox } = this
     this.open = { channel: oldest, batch, arrivedAt }
-    this.locksteps.get(batch.edge)?.wake()
+    this.locksteps.get(batch.edge)?.wake(oldest.index)
     inbox.edge = batch.edge
     inbox.partials = batch.partials
     inbox.count = batch.count
     inbox.next = 0
     const unpack = batch.partials ? oldest.unpackPartials : oldest.unpackRecords
-    unpack(new ByteReader(batch.bytes, oldest.shapes), inbox, this.valve.ceilingFor(oldest.index))
+    unpackWhole(unpack, new ByteReader(batch.bytes, oldest.shapes), inbox, this.valve.ceilingFor(oldest.index))
     return true
   }
 
@@ -313,6 +321,7 @@ export class InputGate {
   private takeProgress(channel: Channel, { edge, watermark, activity, caughtUp }: Batch): void {
     const valve = this.locksteps.get(edge) ?? this.valve
     valve.update(channel.index, watermark, activity)
+    if (activity === 'idle') this.hasHeardIdle = true
     if (caughtUp) this.behind.delete(channel)
   }
 }

@@ -158,7 +158,8 @@ export class KeyedTask extends InputTask {
     // A session's result is stamped 1 ms before it is due, and must not be late.
     const beforeTimers = (store.agendas.event?.earliest ?? Infinity) - 2
     const atEnd = store.inputEnded && !this.isDue('processing') && beforeTimers < END_OF_INPUT
-    const promised = atEnd ? beforeTimers : Math.min(store.watermark, beforeTimers)
+    // Beside a branch that is still idle, a watermark from the last timers would make that branch's last results late.
+    const promised = atEnd && !this.gate.hasHeardIdle ? beforeTimers : Math.min(store.watermark, beforeTimers)
     if (promised > store.frame.watermark) store.frame.watermark = promised
   }
 

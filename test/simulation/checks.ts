@@ -1,4 +1,4 @@
-import { metadataPath, parseEntry } from '../../src/checkpoint/layout.js'
+import { comparePositions, metadataPath, parseEntry } from '../../src/checkpoint/layout.js'
 import { CommittedOutput } from '../../src/testing/committed-output.js'
 import { Cluster } from './cluster.js'
 
@@ -69,6 +69,8 @@ export function checkNoOrphans({ disk }, retainedCount, kinds) {
     if (kind === 'committed' || kind === 'published') return !needed.has(metadataPath(checkpointId))
     // Only a process that starts later can tell a dead rival's from that of one which is starting.
     if (kind === 'heartbeat') return kinds !== undefined
+    // A rival may still commit what it wrote after the newest checkpoint, until some later process has committed.
+    if (kinds && comparePositions({ epoch, checkpointId }, disk.newest.metadata) > 0) return false
     return kind === 'epoch' ? epoch < highestEpoch : !needed.has(path)
   }
   const orphans = entries.filter((entry) => (kinds?.includes(entry.kind) ?? true) && isOrphan(entry))

@@ -48,3 +48,29 @@ test('the draft of an epoch that a dead process failed to claim is swept', async
   await manager.close()
   await expectExactly(disk, [1])
 })
+
+test.each([
+  ['a source and its own window, when it resumes', false, true],
+  ['the windows of two sources, when they are drained', true, false],
+])('nothing is late after the union of %s', async (_, hasTwo, resumes) => {
+  const job = createJob('branches')
+  const source = (id) =>
+    job.source(id, { ...fromItems([]), bounded: false }, { eventTime: ({ at }) => at, maxDelay: 100 })
+  const counted = (stream, id) =>
+    stream
+      .keyBy(() => 0)
+      .window(tumbling(10))
+      .aggregate(id, { records: count() })
+  const first = source('a')
+  const other = hasTwo ? counted(source('b'), 'of-b') : first
+  counted(counted(first, 'of-a').union(other), 'all').sink('out', print())
+  const records = range(100).map((at) => ({ at }))
+  for (const seed of range(8)) {
+    const run = simulate(job, { seed, parallelism: 2 })
+    for (const id of hasTwo ? ['a', 'b'] : ['a']) await run.feed(id, records)
+    await run.advance('2m')
+    if (resumes) await run.feed('a', [{ at: 1000 }])
+    await run.finish()
+    expect(run.committed('all/late')).toEqual([])
+  }
+})

@@ -2,7 +2,6 @@ import { createJob, fromItems } from '../../src/index.js'
 import { INNER, LAST, windowStage } from './stages.js'
 
 const MAX_DELAY_MS = 30
-const TWO_INPUTS = ['union', 'intervalJoin', 'windowJoin']
 
 /** Out of order by less than `disorderMs`. */
 function generateRows(random, disorderMs) {
@@ -37,6 +36,7 @@ export function generateJob(random, surroundings) {
   const outline = []
   const streams = []
   let ids = 0
+  let goesIdle = false
 
   const addSource = (disorderMs = MAX_DELAY_MS, splits = 1 + random.below(3), idleAfter = '1d') => {
     const id = `source-${ids++}`
@@ -58,7 +58,7 @@ export function generateJob(random, surroundings) {
     const id = `${kind}-${ids++}`
     const inputs = [from.id]
     const other = () => {
-      const second = streams.length > 0 && random.oneIn(2) ? random.pick(streams) : addSource()
+      const second = streams.length > 0 && (goesIdle || random.oneIn(2)) ? random.pick(streams) : addSource()
       inputs.push(second.id)
       return second
     }
@@ -78,17 +78,16 @@ export function generateJob(random, surroundings) {
   // Two parts that exchange no records can be restarted apart.
   for (let parts = random.oneIn(5) ? 2 : 1; parts > 0; parts--) {
     streams.length = 0
-    // With one split, and nothing beside it to move the watermark, going idle must make nothing late.
-    const goesIdle = random.oneIn(5)
-    const allowed = (stages) =>
-      Object.fromEntries(Object.entries(stages).filter(([kind]) => !goesIdle || !TWO_INPUTS.includes(kind)))
+    // With one split, and no other source to move the watermark, going idle must make nothing late.
+    goesIdle = random.oneIn(5)
     const plain = () => (goesIdle ? addSource(MAX_DELAY_MS, 1, '3ms') : addSource())
     let last = random.oneIn(10) ? addStage({ lateWindow: lateBranch }, addSource(150, 1)) : plain()
     for (let stages = random.below(4); stages > 0 && last.rows.length < 500; stages--) {
       streams.push(last)
-      last = addStage(allowed(INNER), last)
+      last = addStage(INNER, last)
       if (stages > 1 && last.rows.length < 500 && random.oneIn(4)) addSink(last)
     }
+    streams.push(last)
     addSink(random.oneIn(4) ? last : addStage(LAST, last))
   }
   return { plan: job.plan(), sources, expected, outline }

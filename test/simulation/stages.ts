@@ -94,6 +94,40 @@ export const INNER = {
     return { stream: stream.mapAsync(id, lookUp, { ...options, retry }), rows: rows.map(change) }
   },
 
+  intervalJoin({ stream, rows }, { id, random, other }) {
+    const right = other()
+    const [lower, upper] = random.pick([
+      [0, 20],
+      [-15, 15],
+      [-40, -5],
+    ])
+    const paired = (a, b) => row(a.key, Math.max(a.time, b.time), a.value + 2 * b.value)
+    const fits = (a, b) => a.key === b.key && a.time + lower <= b.time && b.time <= a.time + upper
+    return {
+      stream: keyed(stream)
+        .intervalJoin(id, keyed(right.stream), { lower, upper })
+        .map((pair) => paired(pair.left, pair.right)),
+      rows: rows.flatMap((a) => right.rows.filter((b) => fits(a, b)).map((b) => paired(a, b))),
+    }
+  },
+
+  windowJoin({ stream, rows }, { id, random, other }) {
+    const right = other()
+    const kind = random.pick(['tumbling', 'session'])
+    const size = 40
+    const summary = ({ key, end }, lefts, rights) => row(key, end - 1, total(lefts) + 2 * total(rights))
+    const both = [...rows, ...right.rows.map((one) => ({ ...one, isRight: true }))]
+    return {
+      stream: keyed(stream)
+        .window(kind === 'session' ? flow.session(size) : flow.tumbling(size))
+        .coGroup(id, keyed(right.stream), (window, lefts, rights, emit) => emit(summary(window, lefts, rights))),
+      rows: windowsOf(both, kind, size).map(({ end, members }) => {
+        const side = (isRight) => members.filter((one) => one.isRight === isRight)
+        return summary({ key: members[0].key, end }, side(undefined), side(true))
+      }),
+    }
+  },
+
   /** Folds each key's records in a way that any other order would spoil. */
   ordered({ stream, rows }, { id }) {
     const fold = (sofar, { value }) => (31 * sofar + value) % 100_003
@@ -193,6 +227,23 @@ export const LAST = {
           },
         }),
       rows: rows.flatMap((a) => right.rows.flatMap((b) => (a.key === b.key ? pair(a, b) : []))),
+    }
+  },
+
+  /** A record is without a partner only if none comes, so a buffer that is lost or kept too long shows. */
+  outerJoin({ stream, rows }, { id, other }) {
+    const right = other()
+    const fits = (a, b) => a.key === b.key && Math.abs(a.time - b.time) <= 15
+    const pairs = rows.flatMap((a) => right.rows.filter((b) => fits(a, b)).map((b) => ({ left: a, right: b })))
+    return {
+      stream: keyed(stream)
+        .intervalJoin(id, keyed(right.stream), { lower: -15, upper: 15, type: 'full' })
+        .map((pair) => ({ left: pair.left, right: pair.right })),
+      rows: [
+        ...pairs,
+        ...rows.filter((a) => !pairs.some((pair) => pair.left === a)).map((left) => ({ left })),
+        ...right.rows.filter((b) => !pairs.some((pair) => pair.right === b)).map((one) => ({ right: one })),
+      ],
     }
   },
 
