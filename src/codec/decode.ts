@@ -49,7 +49,7 @@ function decodeCompound(input: ByteReader, tag: number, depth: number): unknown 
     case Tag.MAP:
       return new Map(decodePairs(input, depth))
     case Tag.BIGINT:
-      return BigInt(decodeValue(input, depth) as string)
+      return BigInt(String(decodeValue(input, depth)))
     case Tag.DATE:
       return new Date(input.float64())
     case Tag.BINARY: {

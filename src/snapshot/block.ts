@@ -4,10 +4,11 @@
  */
 import { decodeValue } from '../codec/decode.js'
 import { createEncoder } from '../codec/encode.js'
-import { ByteReader } from '../codec/reader.js'
+import { ByteReader, malformed } from '../codec/reader.js'
 import { type ShapeNames, ShapeTable } from '../codec/shapes.js'
 import { ByteWriter } from '../codec/writer.js'
 import { StreamError } from '../core/errors.js'
+import { asMalformed, isNames } from './well-formed.js'
 
 const BLOCK_VERSION = 1
 
@@ -28,15 +29,25 @@ export function sealBlock(out: ByteWriter, columns?: readonly string[]): Uint8Ar
 
 export function openBlock(block: Uint8Array): { input: ByteReader; columns: readonly string[] } {
   const bytes = Buffer.from(block.buffer, block.byteOffset, block.length)
-  const end = bytes.length - 4 - bytes.readUInt32LE(bytes.length - 4)
-  const { version, shapes, columns = [] } = JSON.parse(bytes.toString('utf8', end, bytes.length - 4)) as Trailer
+  const { end, trailer } = findTrailer(bytes)
+  const { version, shapes, columns = [] } = trailer
   if (version !== BLOCK_VERSION) {
     throw new StreamError(
       'incompatible-state',
       `The snapshot holds state in format ${version}, and this Weirflow reads format ${BLOCK_VERSION}. Upgrade Weirflow.`,
     )
   }
+  if (!isNames(columns) || !Array.isArray(shapes) || !shapes.every(isNames)) throw malformed('its names are no lists')
   return { input: new ByteReader(bytes.subarray(0, end), new ShapeTable(shapes)), columns }
+}
+
+function findTrailer(bytes: Buffer): { end: number; trailer: Trailer } {
+  try {
+    const end = bytes.length - 4 - bytes.readUInt32LE(bytes.length - 4)
+    const trailer: Trailer = JSON.parse(bytes.toString('utf8', end, bytes.length - 4))
+    if (end >= 0 && Number.isInteger(trailer.version)) return { end, trailer }
+  } catch {}
+  throw malformed('a block does not end in a trailer')
 }
 
 /** A block of one value. */
@@ -47,5 +58,12 @@ export function encodeBlock(value: unknown): Uint8Array {
 }
 
 export function decodeBlock(block: Uint8Array): unknown {
-  return decodeValue(openBlock(block).input)
+  const { input } = openBlock(block)
+  try {
+    const value = decodeValue(input)
+    if (input.at === input.end) return value
+  } catch (error) {
+    throw asMalformed(error)
+  }
+  throw malformed('a value ends before its block')
 }

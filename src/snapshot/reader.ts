@@ -9,6 +9,7 @@ import type { BlockRef, FileRef, KeyedSnapshot, OperatorSnapshot } from './model
 import { overlap } from './ranges.js'
 import { databaseRows, type SnapshotFiles, type UncheckedFile } from './rocksdb/stored-database.js'
 import { SegmentRows, type StoredRows } from './segment.js'
+import { checkedLocalState } from './well-formed.js'
 
 /** What an operator's subtask stores besides its keyed rows. */
 export interface LocalState {
@@ -61,12 +62,12 @@ export class SnapshotReader implements SnapshotFiles {
   }
 
   /** By subtask. */
-  locals({ id, subtasks }: OperatorSnapshot): Promise<LocalState[]> {
+  locals({ id, kind, subtasks }: OperatorSnapshot): Promise<LocalState[]> {
     return Promise.all(
       subtasks.map(async ({ local }) => {
         const block = local instanceof Uint8Array ? local : await this.block(local)
         try {
-          return decodeBlock(block) as LocalState
+          return checkedLocalState(decodeBlock(block), kind)
         } catch (error) {
           const kind = error instanceof StreamError ? error.kind : 'damaged-snapshot'
           throw new StreamError(kind, `The stored state of "${id}" cannot be read: ${messageOf(error)}`, {

@@ -1,10 +1,11 @@
 /** A segment is a block of rows. Each row is its key, the length of its values, and the values; none means deleted. */
 import { decodeValue } from '../codec/decode.js'
 import { createEncoder } from '../codec/encode.js'
-import type { ByteReader } from '../codec/reader.js'
+import { type ByteReader, malformed } from '../codec/reader.js'
 import type { ByteWriter } from '../codec/writer.js'
 import type { FlatKey } from '../core/key.js'
 import type { openBlock } from './block.js'
+import { asMalformed } from './well-formed.js'
 
 const encodeKey = createEncoder()
 
@@ -46,9 +47,15 @@ export class SegmentRows implements StoredRows {
     const { input } = this
     if (this.nextRow >= input.buffer.length) return false
     input.at = this.nextRow
-    this.key = decodeValue(input) as FlatKey
-    this.sizeBytes = input.uint32()
+    try {
+      this.key = decodeValue(input) as FlatKey
+      this.sizeBytes = input.uint32()
+    } catch (error) {
+      throw asMalformed(error)
+    }
     this.nextRow = input.at + this.sizeBytes
+    if (typeof this.key === 'object' || this.key === undefined) throw malformed('a row has no key')
+    if (this.nextRow > input.end) throw malformed('a row runs past the end')
     return true
   }
 }

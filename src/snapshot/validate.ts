@@ -43,6 +43,7 @@ function validateOperator(operator: OperatorSnapshot, files: Map<string, FileRef
     operator.states.every((state) => isText(state.name) && isText(state.kind) && Number.isFinite(state.version)),
     `a declared state of ${name}`,
   )
+  check(operator.subtasks.length > 0, `the list of the subtasks of ${name}`)
   for (const { local, keyed, attachments = [] } of operator.subtasks) {
     check(
       attachments.every((one) => isText(one.name) && isBlock(one.block, files)),

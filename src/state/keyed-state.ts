@@ -1,3 +1,4 @@
+import { malformed } from '../codec/reader.js'
 import type { Barrier } from '../core/barrier.js'
 import type { Frame } from '../core/frame.js'
 import { hashRangeOf } from '../core/key.js'
@@ -6,6 +7,7 @@ import { overlap, sameRange } from '../snapshot/ranges.js'
 import type { SnapshotReader } from '../snapshot/reader.js'
 import { routeOf } from '../snapshot/row-key.js'
 import type { StoredRows } from '../snapshot/segment.js'
+import { asMalformed } from '../snapshot/well-formed.js'
 import type { Backend, BackendHost, Capture, SnapshotOutput } from './backend.js'
 import type { Column } from './column.js'
 import { HashmapBackend } from './hashmap/backend.js'
@@ -161,7 +163,13 @@ export class KeyedState {
       }
       const slot = table.slotOf(rows.key, false)
       for (const column of table.columns) column.write(slot, undefined)
-      if (rows.sizeBytes > 0) table.readRow(slot, rows.input, layout)
+      const end = rows.input.at + rows.sizeBytes
+      try {
+        if (rows.sizeBytes > 0) table.readRow(slot, rows.input, layout)
+      } catch (error) {
+        throw asMalformed(error)
+      }
+      if (rows.input.at > end) throw malformed('a value runs past its row')
       if (changed.length > 0) store.at(slot, () => changed.forEach((old) => void store.upgrades.get(old.name)?.(old)))
       return slot
     }

@@ -1,8 +1,10 @@
 import type { KeyOf } from '../api/plan.js'
 import type { Decode } from '../codec/decode.js'
-import type { ByteReader } from '../codec/reader.js'
+import { type ByteReader, malformed } from '../codec/reader.js'
+import { StreamError } from '../core/errors.js'
 import { type FlatKey, type flattenKey, hashKey, restoreKey } from '../core/key.js'
 import type { InFlightRecord } from '../snapshot/in-flight.js'
+import { asMalformed } from '../snapshot/well-formed.js'
 import { MAX_BATCH_RECORDS } from './output-channel.js'
 
 /** The batch that is being processed, decoded. */
@@ -81,5 +83,17 @@ export function unpacker(decode: Decode, keyOf: KeyOf | undefined, timed: boolea
     inbox.records = records
     inbox.keys = keys
     inbox.flatKeys = flatKeys
+  }
+}
+
+/** A batch comes from the job's own code, over a link that keeps it intact. One that does not add up is never used. */
+export function unpackWhole(unpack: Unpack, input: ByteReader, inbox: Inbox, ceiling: number): void {
+  try {
+    if (inbox.count <= MAX_BATCH_RECORDS) unpack(input, inbox, ceiling)
+    if (input.at !== input.end) throw malformed('its records do not end with it')
+  } catch (thrown) {
+    const cause = asMalformed(thrown)
+    if (!(cause instanceof StreamError) || cause.kind !== 'damaged-snapshot') throw cause
+    throw new StreamError('internal', `A batch of records is damaged: ${cause.message} Please report this.`, { cause })
   }
 }

@@ -5,6 +5,7 @@ import type { LocalCopies } from '../snapshot/local-copies.js'
 import type { BlockRef, HashRange, OperatorSnapshot } from '../snapshot/model.js'
 import { type LocalState, SnapshotReader } from '../snapshot/reader.js'
 import { routeOf } from '../snapshot/row-key.js'
+import { requireAllHashes } from '../snapshot/well-formed.js'
 import type { KeyedProgress, StoredKeyedState } from '../state/keyed-state.js'
 import { openStorage } from '../storage/open.js'
 import type { Storage } from '../storage/storage.js'
@@ -77,6 +78,7 @@ export class RestoredState {
 
   keyed({ snapshot, locals }: RestoredOperator): StoredKeyedState {
     const names = this.order?.renamedStates.get(snapshot.id)
+    requireAllHashes(snapshot.subtasks.map(({ keyed }) => keyed))
     return {
       states: snapshot.states,
       subtasks: snapshot.subtasks.flatMap(({ keyed }, subtask) =>
