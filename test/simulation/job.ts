@@ -58,7 +58,7 @@ export function generateJob(random, surroundings) {
     const id = `${kind}-${ids++}`
     const inputs = [from.id]
     const other = () => {
-      const second = streams.length > 0 && (goesIdle || random.oneIn(2)) ? random.pick(streams) : addSource()
+      const second = goesIdle ? from : random.oneIn(2) ? random.pick(streams) : addSource()
       inputs.push(second.id)
       return second
     }
@@ -78,7 +78,7 @@ export function generateJob(random, surroundings) {
   // Two parts that exchange no records can be restarted apart.
   for (let parts = random.oneIn(5) ? 2 : 1; parts > 0; parts--) {
     streams.length = 0
-    // With one split, and no other source to move the watermark, going idle must make nothing late.
+    // With one split, and no other branch to move the watermark, going idle must make nothing late.
     goesIdle = random.oneIn(5)
     const plain = () => (goesIdle ? addSource(MAX_DELAY_MS, 1, '3ms') : addSource())
     let last = random.oneIn(10) ? addStage({ lateWindow: lateBranch }, addSource(150, 1)) : plain()
