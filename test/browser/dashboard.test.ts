@@ -30,6 +30,7 @@ test('the page explains a running job, shows markup as text, and is worked by ke
   )
   await eventually(region(page, 'Metrics')).toContain(`kind=${MARKUP}`)
   await eventually(region(page, 'Settings in force')).toMatch(/checkpoints.retained\s+3/)
+  await eventually(region(page, 'Checkpoints')).toMatch(/shared\/e\d/)
   await page.getByRole('img', { name: 'shared', exact: true }).first().waitFor()
   const isPainted = (canvas) => {
     const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height)

@@ -31,7 +31,7 @@ test('a sink that hangs makes the job unready until it moves again, and a probe 
   })
   await until(async () => /has waited .* for sink "out"/.test((await get('/weirflow/job')).problem))
   expect(await send(`${url}/health/ready`)).toMatchObject({ status: 503, body: { status: 'DOWN' } })
-  expect((await get('/weirflow/job')).answers.bottleneck.headline).toBe('sink "out"')
+  await until(async () => (await get('/weirflow/job')).answers.bottleneck.headline === 'sink "out"')
   release()
   await until(async () => `${await probe(url)}` === '200,200')
 })
