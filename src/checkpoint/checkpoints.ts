@@ -1,9 +1,10 @@
 import type { Clock } from '../core/clock.js'
 import type { CheckpointSettings } from '../core/settings.js'
+import { encodeMetadata } from '../snapshot/metadata.js'
 import type { Checkpoints } from './contract.js'
 import type { Takeover } from './directory.js'
 import { CheckpointDriver } from './driver.js'
-import { receiptPath } from './layout.js'
+import { metadataPath, receiptPath } from './layout.js'
 
 export interface CheckpointsOptions {
   readonly settings: CheckpointSettings
@@ -24,7 +25,11 @@ export async function openCheckpoints(
     // A crash straight after a commit leaves no receipt, and the job is about to build on that checkpoint.
     const newest = history.checkpoints.at(-1)
     const receipt = newest && receiptPath('committed', newest)
-    if (receipt && !history.paths.has(receipt)) await directory.storage.create(receipt, new Uint8Array())
+    if (receipt && !history.paths.has(receipt)) {
+      // The crash may also have come before the commit was synced, and a power cut must not leave the receipt alone.
+      await directory.storage.create(metadataPath(newest.checkpointId), encodeMetadata(newest))
+      await directory.storage.create(receipt, new Uint8Array())
+    }
   }
   const firstId = Math.max(history.highest.checkpointId, afterId) + 1
   const { checkpoints: found, paths: foundPaths } = history

@@ -47,8 +47,10 @@ export class FileStorage implements Storage {
         // Unlike a rename, a link never replaces a file.
         await link(draft, file)
       } catch (error) {
-        if (codeOf(error) === 'EEXIST') return false
-        throw error
+        if (codeOf(error) !== 'EEXIST') throw error
+        // Whoever made it may have died before its own sync.
+        await syncFolders([...new Set([dirname(file), this.root])])
+        return false
       } finally {
         await unlink(draft).catch(() => {})
       }

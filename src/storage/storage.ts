@@ -22,6 +22,7 @@ export interface Storage {
   write(path: string, chunks: readonly Uint8Array[]): Promise<void>
   /**
    * Writes the whole file or nothing, and only if it is absent. Resolves to whether this call made it.
+   * Either way, the file has then reached stable storage.
    * A crash may leave a draft beside it, named `<path>.<anything>.tmp`.
    */
   create(path: string, bytes: Uint8Array): Promise<boolean>

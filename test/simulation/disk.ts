@@ -119,7 +119,7 @@ export class Disk {
     if (this.weather.remote) return [link]
     const finish = () => {
       this.remove(draft, 'its writer')
-      if (made) this.sync(path)
+      this.sync(path)
       return made
     }
     return [() => this.put(draft, bytes), link, finish]
