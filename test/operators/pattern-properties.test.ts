@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest'
-import { fromItems } from '../../src/index.js'
+import { createJob, fromItems, print } from '../../src/index.js'
+import { simulate } from '../../src/testing/index.js'
 import { BACKENDS } from '../support/backends.js'
 import { KeyedHarness } from '../support/keyed-harness.js'
 import { Random, range, seeds } from '../support/random.js'
@@ -45,5 +46,30 @@ describe.each(BACKENDS)('on $backend, random patterns', (state) => {
     const { match, late } = bruteForce(events, pattern, 4)
     expect(sorted(rows), JSON.stringify(pattern)).toEqual(sorted([...match, ...late]))
     expect(rowsLeft).toBe(0)
+  })
+
+  it.each(seeds(1))('commit each match, time-out and late record once, through crashes (seed %i)', async (seed) => {
+    const random = new Random(seed + 2)
+    const events = randomArrivals(random, { length: 120, keys: 3, disorder: 4 })
+    const pattern = randomPattern(random)
+    const job = createJob('test')
+    const source = job.source('in', fromItems([]), { eventTime: (e) => e.time, maxDelay: 2 })
+    const match = matchOf(
+      source.keyBy((e) => e.key),
+      pattern,
+    )
+    match.sink('match', print())
+    match.timedOut.sink('timedOut', print())
+    const run = simulate(job, { seed, state, parallelism: 2 })
+    for (const from of [0, 40, 80]) {
+      await run.feed('in', events.slice(from, from + 20))
+      await run.checkpoint()
+      await run.feed('in', events.slice(from + 20, from + 40))
+      await run.crashAndRestore({ parallelism: 1 + random.below(3) })
+    }
+    await run.finish()
+    const committed = ['match', 'timedOut', 'test/late'].map((sink) => sorted(run.committed(sink)))
+    expect(committed, JSON.stringify(pattern)).toEqual(Object.values(bruteForce(events, pattern, 2)).map(sorted))
+    expect(committed.flat().length).toBeGreaterThan(10)
   })
 })
