@@ -2,9 +2,10 @@
 import { cpSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { run } from 'weirflow'
+import { readState, run } from 'weirflow'
 import { project, ROOT } from '../cli/project.js'
 import { filesIn, upTo } from '../operations/jobs.js'
+import { applicationJob } from './application.js'
 import { fixtureJob, Money, STORED } from './job.js'
 
 const FIXTURES = join(ROOT, 'test/fixtures/snapshots')
@@ -90,6 +91,26 @@ describe.each(readdirSync(FIXTURES))('the snapshots of %s', (set) => {
       expect(Object.fromEntries(report)).toStrictEqual(EXPECTED)
       expect([report.length, recordsRead]).toEqual([Object.keys(EXPECTED).length, 4])
     })
+  })
+
+  it.each([
+    ['hashmap', 2],
+    ['rocksdb', 3],
+  ])('joins, patterns and records in flight restore on %s at parallelism %i', async (backend, parallelism) => {
+    const root = project()
+    cpSync(join(FIXTURES, set), root, { recursive: true })
+    const fromSnapshot = join(root, 'unaligned/chk-1')
+    const stored = new Set()
+    for await (const { operator, state } of readState(fromSnapshot)) stored.add(operator).add(state)
+    const holders = ['sliding', 'interval', 'pairs', 'pattern', 'ordered', 'scaled', 'awaited', 'in flight']
+    expect([...stored]).toEqual(expect.arrayContaining(holders))
+    const rowsOf = async (options) => {
+      const rows = []
+      const settings = { parallelism, state: { backend }, checkpoints: { dir: join(root, 'jobs') } }
+      await run(applicationJob(rows, { ends: true }), { ...settings, ...options }).finished
+      return rows.sort()
+    }
+    expect(await rowsOf({ fromSnapshot })).toEqual(await rowsOf({ jobId: 'unbroken' }))
   })
 
   it('name no folder of the machine that wrote them', () => {

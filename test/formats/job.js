@@ -30,7 +30,7 @@ const tally = () =>
     load: (bytes) => ({ records: bytes ? Number(Buffer.from(bytes)) : 0 }),
   })
 
-function numbers(feed) {
+export function numbers(feed) {
   return {
     bounded: true,
     identity: 'numbers',

@@ -1,5 +1,5 @@
 /**
- * `node test/formats/make-fixtures.js <name>` writes a checkpoint of each backend and a savepoint to
+ * `node test/formats/make-fixtures.js <name>` writes a checkpoint of each backend, a savepoint and an unaligned checkpoint to
  * `test/fixtures/snapshots/<name>`. Add a set when a format changes, and keep those that must still be read.
  */
 import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs'
@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { run } from 'weirflow'
+import { applicationJob } from './application.js'
 import { fixtureJob, STORED } from './job.js'
 
 const target = join(import.meta.dirname, '../fixtures/snapshots', process.argv[2])
@@ -29,3 +30,12 @@ for (const backend of ['hashmap', 'rocksdb']) {
   await job.cancel()
   rmSync(dir, { recursive: true })
 }
+
+const dir = mkdtempSync(join(tmpdir(), 'weirflow-fixtures-'))
+const application = run(applicationJob([], { ends: false }), { parallelism: 2, checkpoints: { dir, interval: '1h' } })
+await setTimeout(3000)
+const checkpoint = await application.checkpoint()
+cpSync(checkpoint, join(target, 'unaligned/chk-1'), { recursive: true })
+cpSync(join(checkpoint, '../shared'), join(target, 'unaligned/shared'), { recursive: true })
+await application.cancel()
+rmSync(dir, { recursive: true })
