@@ -3,7 +3,8 @@ import type { JobEvent, JobHandle } from '../manager/handle.js'
 import { JobServer } from '../server/job-server.js'
 import { jobHealth } from '../server/monitoring/health.js'
 import { describeEvent, describeSummary } from './job-messages.js'
-import { say } from './terminal.js'
+import { eventFields, logRoutine, summaryFields } from './log-fields.js'
+import { logsAsJson, say } from './terminal.js'
 
 export type StartJob = (emit: (event: JobEvent) => void) => JobHandle
 
@@ -28,8 +29,9 @@ export class ServingManager {
     const server = new JobServer({ notice: say })
     const job = start((event) => {
       server.onEvent(job, event)
-      const message = event.kind === 'running' ? 'The job is running.' : describeEvent(event)
-      if (message !== undefined) say(message)
+      if (logsAsJson()) logRoutine(event, job.status)
+      const message = event.kind === 'running' && !logsAsJson() ? 'The job is running.' : describeEvent(event)
+      if (message !== undefined) say(message, eventFields(event))
     })
     const suspend = (): void => {
       job.suspend().catch(() => {})
@@ -39,7 +41,8 @@ export class ServingManager {
     this.signal.addEventListener('abort', suspend)
     if (this.signal.aborted) suspend()
     try {
-      say(describeSummary(await job.finished, { resumable: true }))
+      const summary = await job.finished
+      say(describeSummary(summary, { resumable: true }), summaryFields(summary))
     } finally {
       await server.close()
       this.signal.removeEventListener('abort', suspend)

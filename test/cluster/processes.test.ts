@@ -49,6 +49,16 @@ test('a job on worker processes stays exact when one is killed, one leaves, and 
   expect(new Set(rows().map(({ version }) => version))).toEqual(new Set([1]))
 })
 
+test("a worker that does not see the manager's checkpoints ends the job before it runs", async () => {
+  const files = { 'job.ts': ledgerJob({ output: 'out' }) }
+  const { address } = await startWorker(project(files))
+  // The same path leads each process to a folder of its own, as it would on two machines.
+  const unshared = '-Dstate.checkpoints.dir=/proc/self/cwd/checkpoints'
+  const { code, stderr } = await start(project(files), 'manager', 'job.ts', '--workers', address, unshared).ended
+  expect(stderr).toMatch(/The worker .* does not see the manager's files/)
+  expect(code).toBe(2)
+})
+
 test('a manager refuses to go without a key, or without storage that others can see', async () => {
   const cwd = project({ 'job.ts': ledgerJob({ output: 'out' }), key: 'short' })
   const manager = (...args) => start(cwd, 'manager', 'job.ts', '--workers', '127.0.0.1:1', ...args).ended

@@ -7,6 +7,7 @@ import { once } from 'node:events'
 import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { vi } from 'vitest'
 
 const SECRETS = '/var/run/secrets'
 const POLL_MS = 150
@@ -88,7 +89,8 @@ class Pod {
     const conditions = [{ type: 'Ready', status: isReady ? 'True' : 'False' }]
     const value = { phase: 'Running', podIP: address, podIPs: [{ ip: address }], conditions }
     const body = Object.entries(value).map(([name, value]) => ({ op: 'add', path: `/status/${name}`, value }))
-    await this.node.core.patchNamespacedPodStatus({ ...this.target, body })
+    // The API server may be down for a while.
+    await vi.waitFor(() => this.node.core.patchNamespacedPodStatus({ ...this.target, body }), 90_000)
     this.isReady = isReady
   }
 

@@ -1,6 +1,9 @@
 /** One job on one cluster. Each test goes on from where the one before left it, and ends by checking all the output. */
 import { AuthorizationV1Api, KubernetesObjectApi, loadAllYaml } from '@kubernetes/client-node'
 import { afterAll, beforeAll, beforeEach, expect, onTestFailed, test, vi } from 'vitest'
+import { KubernetesApi } from '../../../src/kubernetes/api.js'
+import { DeployedJob } from '../../../src/kubernetes/deployed.js'
+import { JobClient } from '../../../src/server/client.js'
 import { openStorage } from '../../../src/storage/open.js'
 import { jsonLines } from '../../cli/project.js'
 import { expectExact, ledgerJob } from '../../cluster/ledger.js'
@@ -124,11 +127,29 @@ test('the pods may do only what they need, and their ports tell strangers nothin
   expect(await may('worker', ownLease)).toBe(false)
   expect(worker(0).manifest.spec.volumes.some(({ projected }) => projected)).toBe(false)
   expect((await fetch(`http://${(await leader()).host.address}:6122/jobs`)).status).toBe(404)
+
+  vi.stubEnv('KUBECONFIG', cluster.server.kubeconfig)
+  const job = await DeployedJob.find(await KubernetesApi.connect(IN_JOBS), 'ledger')
+  const credentials = await job.credentials()
+  const ask = (given) => {
+    const tunnel = (signal) => job.tunnel({ ...credentials, ...given }, signal)
+    return new JobClient({ url: 'http://localhost', ...credentials, ...given, tunnel }, 60_000).call('GET', '/jobs')
+  }
+  expect(await ask({})).toMatchObject({ jobs: [{ status: 'RUNNING' }] })
+  await expect(ask({ token: 'wrong' })).rejects.toThrow("Send the job's token")
+  await expect(ask({ clusterKey: 'wrong' })).rejects.toThrow('gone')
 })
 
 test('a worker is killed', async () => {
   worker(1).child.kill('SIGKILL')
   await hears(/Restarting/)
+  await expectRunningAgain()
+})
+
+test('a worker is paused until it counts as lost, and wakes', async () => {
+  worker(0).child.kill('SIGSTOP')
+  await hears(/Restarting.*not answered/)
+  worker(0).child.kill('SIGCONT')
   await expectRunningAgain()
 })
 
@@ -196,6 +217,7 @@ test('an evicted worker and a deleted leader each end after a last checkpoint', 
 })
 
 test('the job runs on while the API server is down', async () => {
+  await hasStandby()
   await cluster.server.kill()
   await hears(/The Lease cannot be renewed/)
   await expectMoreExactOutput()
