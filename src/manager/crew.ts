@@ -12,6 +12,8 @@ import type { StatusBoard } from './status.js'
 
 /** A worker that has not closed by then is stuck in the user's code, and its thread is ended. */
 const CLOSE_TIMEOUT_MS = { afterFailure: 3000, afterSuccess: 60_000 }
+/** Each goes through every worker's report, so one for each report would grow with the square of the workers. */
+const WATERMARK_SUMS_PER_ROUND = 8
 
 export interface CrewSetup {
   readonly plan: Plan
@@ -53,6 +55,8 @@ export class Crew {
   private hasLeaderFailed = false
   /** A part that was running on has failed between two attempts. */
   private unreported: { readonly error: unknown } | undefined
+  private reportsHeard = 0
+  private lowestWatermarks = new Map<string, number>()
   private closeError: StreamError | undefined
   private waiters: { readonly met: (worker: WorkerState) => boolean; readonly resolve: () => void }[] = []
 
@@ -195,7 +199,9 @@ export class Crew {
       case 'report':
         worker.report = message.report
         board.record(index, message.report)
-        this.links[index].send({ kind: 'watermarks', bySource: board.lowestWatermarks() })
+        if (this.reportsHeard++ % Math.ceil(this.workers.length / WATERMARK_SUMS_PER_ROUND) === 0)
+          this.lowestWatermarks = board.lowestWatermarks()
+        this.links[index].send({ kind: 'watermarks', bySource: this.lowestWatermarks })
         break
       case 'lookedUp':
         this.lookUps.answer(message)
