@@ -4,14 +4,25 @@ import { availableParallelism, cpus, machine, totalmem, type } from 'node:os'
 import { fileURLToPath } from 'node:url'
 import { Command } from 'commander'
 import { compareRuns, tableOf } from './comparison.js'
+import { withFiles } from './files/folders.js'
 import { withKafka } from './kafka/topics.js'
-import { integerFrom, sizeOf, WORKLOADS, withSizeOptions, withStateOptions, workloadArgument } from './workloads.js'
+import {
+  integerFrom,
+  NEXMARK,
+  sizeOf,
+  WORKLOADS,
+  withSizeOptions,
+  withStateOptions,
+  workloadArgument,
+} from './workloads.js'
 
 /** @typedef {import('./workloads.js').Report} Report */
 
 const command = withStateOptions(withSizeOptions(new Command('npm run bench --')))
-  .description('With no workload named, runs those with heap state. The size of startup is fixed.')
-  .addArgument(workloadArgument('[workloads...]'))
+  .description(
+    'With no workload named, runs the basic ones with heap state. nexmark names all its queries. The size of startup is fixed.',
+  )
+  .addArgument(workloadArgument('[workloads...]', 'nexmark'))
   .option('--runs <n>', 'runs of each engine; the figures are their medians', integerFrom(1), 1)
   .option('--processes', 'run each subtask in a process of its own: a worker, or a TaskManager')
   .option('--json', 'print the figures and every run as JSON')
@@ -47,6 +58,15 @@ function told(report) {
   return report
 }
 
+/**
+ * Half the events a second of the slower engine.
+ * @param {ReturnType<typeof compareRuns>} unpaced
+ */
+function halfLoadOf({ figures }) {
+  const { weirflow, flink } = figures.find(({ figure }) => figure === 'eventsPerSecond') ?? {}
+  return Math.ceil(Math.min(Number(weirflow), Number(flink)) / 2)
+}
+
 /** @param {string} workload */
 async function compare(workload) {
   const { measure, onDisk } = WORKLOADS[workload]
@@ -63,17 +83,22 @@ async function compare(workload) {
     ...flags({ backend, snapshot }),
     ...(processes ? ['--processes'] : []),
   ]
-  /** @param {import('./kafka/topics.js').Around} around */
-  const runBoth = (around) => {
+  const flinkArgs = [beside('flink/run'), ...shared, ...flinkFlags]
+  /** @type {(around: import('./kafka/topics.js').Around, more?: string[]) => ReturnType<typeof compareRuns>} */
+  const runBoth = (around, more = []) => {
     /** @type {{ weirflow: Report[], flink: Report[] }} */
     const runs = { weirflow: [], flink: [] }
     for (let round = 0; round < runCount; round++) {
-      runs.weirflow.push(told(around((env) => reportOf(process.execPath, weirflowArgs, env))))
-      runs.flink.push(told(around((env) => reportOf('bash', [beside('flink/run'), ...shared, ...flinkFlags], env))))
+      runs.weirflow.push(told(around((env) => reportOf(process.execPath, [...weirflowArgs, ...more], env))))
+      runs.flink.push(told(around((env) => reportOf('bash', [...flinkArgs, ...more], env))))
     }
     return compareRuns(workload, runs)
   }
-  if (measure !== 'kafka') return { ...runBoth((run) => run({})), bareClient: undefined }
+  /** @param {string[]} [more] */
+  const runPlain = (more) => ({ ...runBoth((run) => run({}), more), bareClient: undefined })
+  if (measure === 'latency') return runPlain(flags({ rate: halfLoadOf(runPlain()) }))
+  if (measure === 'files') return { ...withFiles(workload, { events, keys, seed }, runBoth), bareClient: undefined }
+  if (measure !== 'kafka') return runPlain()
   return withKafka({ events, keys, seed }, (around) => ({
     ...runBoth(around),
     bareClient: told(around((env) => reportOf(process.execPath, [beside('kafka/bare-client.js'), `${events}`], env))),
@@ -93,10 +118,15 @@ function describeMachine() {
 }
 
 try {
-  const onHeap = Object.keys(WORKLOADS).filter((workload) => !WORKLOADS[workload].onDisk && workload !== 'kafka')
+  const basic = Object.entries(WORKLOADS)
+    .filter(
+      ([name, { onDisk, measure }]) => !onDisk && !(name in NEXMARK) && ['throughput', 'startup'].includes(measure),
+    )
+    .map(([name]) => name)
+  const named = command.args.flatMap((name) => (name === 'nexmark' ? Object.keys(NEXMARK) : name))
   /** @type {Awaited<ReturnType<typeof compare>>[]} */
   const comparisons = []
-  for (const workload of command.args.length > 0 ? command.args : onHeap) comparisons.push(await compare(workload))
+  for (const workload of named.length > 0 ? named : basic) comparisons.push(await compare(workload))
   const host = describeMachine()
   if (json) {
     console.log(JSON.stringify({ machine: host, comparisons }))

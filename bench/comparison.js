@@ -7,6 +7,8 @@ import { WORKLOADS } from './workloads.js'
 const FIGURES = {
   throughput: ['eventsPerSecond', 'peakRssMb', 'checkpointMedianMs'],
   kafka: ['eventsPerSecond', 'cpuSeconds', 'peakRssMb', 'checkpointMedianMs'],
+  files: ['eventsPerSecond', 'cpuSeconds', 'peakRssMb'],
+  latency: ['eventsPerSecond', 'latencyMedianMs', 'latencyP99Ms', 'latencyMaxMs'],
   startup: ['processSeconds', 'peakRssMb'],
   'big-state': [
     'loadSeconds',

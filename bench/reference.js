@@ -1,5 +1,8 @@
 // Prints the digest that a workload must give, worked out by plain loops with no engine.
 import { Command } from 'commander'
+import { lineTerm } from './files/folders.js'
+import { auctionEvents, eurosOf } from './nexmark/events.js'
+import { nexmarkLoops } from './nexmark/reference.js'
 import {
   BIG_PAYLOAD_WORDS,
   COLD_PAYLOAD_WORDS,
@@ -11,6 +14,7 @@ import {
   hashString,
   LEAST_CHARGE,
   LEAST_JUMP,
+  LEAST_PRICE,
   MODEST_AMOUNT,
   PATTERN_MS,
   PAY_WITHIN_MS,
@@ -146,6 +150,25 @@ function sessions() {
   })
 }
 
+/** @param {number} term */
+function row(term) {
+  digest = (digest + term) | 0
+  rows++
+}
+
+function convertedBids() {
+  const { bidAt } = auctionEvents(size)
+  for (let i = 0; i < size.events; i++) {
+    const { auction, bidder, price, url, dateTime } = bidAt(i)
+    if (price >= LEAST_PRICE) row(lineTerm({ auction, bidder, euros: eurosOf(price), url, dateTime }))
+  }
+}
+
+function clicks() {
+  const counts = new Int32Array(size.keys)
+  for (let i = 0; i < size.events; i++) row(hash(uniformKey(i), ++counts[uniformKey(i)], 0, 0, 0))
+}
+
 /** @type {Record<string, () => void>} */
 const loops = {
   'window-agg': () => windows(WINDOW_MS),
@@ -162,6 +185,10 @@ const loops = {
   session: sessions,
   'interval-join': paidOrders,
   'big-state': () => accounts({ keyOf: bigStateKey, check: (key) => checkOf(payload(key, BIG_PAYLOAD_WORDS)) }),
+  ...nexmarkLoops(size, row),
+  jsonl: convertedBids,
+  csv: convertedBids,
+  latency: clicks,
 }
 
 loops[workload]()

@@ -16,9 +16,11 @@ export const BIG_PAYLOAD_WORDS = 95
 export const LEAST_CHARGE = 120
 export const GREATEST_CHARGE = 1_080
 export const PROBES = 10_000
+export const LEAST_PRICE = 1_000
+export const TIMED_EVERY = 101
+export const EPOCH_MS = 1_700_000_000_000
+export const EVENTS_PER_MS = 100
 
-const EPOCH_MS = 1_700_000_000_000
-const EVENTS_PER_MS = 100
 const GOLDEN = 0x9e3779b9 | 0
 
 /** @type {(x: number) => number} */
@@ -72,6 +74,7 @@ export function eventFields({ keys, seed }) {
   const pick = (i, lane, bound) => (word(i, lane) >>> 1) % bound
 
   return {
+    pick,
     /** @param {number} i */
     amount: (i) => 1 + pick(i, 2, 1000),
     /** @param {number} i */

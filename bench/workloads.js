@@ -5,7 +5,7 @@ import { PROBES, updatesOf } from './spec.js'
  * @typedef {{ events: number, keys: number, seed: number }} Size
  * @typedef {Record<string, string | number | null>} Report What one run prints, as a line of JSON.
  * @typedef {object} Workload
- * @property {'throughput' | 'startup' | 'big-state' | 'kafka'} measure
+ * @property {'throughput' | 'startup' | 'big-state' | 'kafka' | 'files' | 'latency'} measure
  * @property {boolean} onDisk
  * @property {{ events?: number, keys: number }} full
  * @property {{ events?: number, keys: number }} small
@@ -17,6 +17,26 @@ const MAX_SIZE = 2_000_000_000
 
 /** @type {Workload} */
 const KEYED_HEAP = { measure: 'throughput', onDisk: false, full: { events: 60e6, keys: 1e6 }, small: SMALL }
+
+/** @type {(events: number, smallEvents?: number) => Workload} */
+const ofAuctions = (events, smallEvents = SMALL.events) => ({
+  ...KEYED_HEAP,
+  full: { events, keys: 1_000 },
+  small: { events: smallEvents, keys: 1_000 },
+})
+
+/** @type {Record<string, Workload>} */
+export const NEXMARK = {
+  'nexmark-q0': ofAuctions(200e6),
+  'nexmark-q1': ofAuctions(200e6),
+  'nexmark-q2': ofAuctions(200e6),
+  'nexmark-q3': ofAuctions(150e6),
+  'nexmark-q4': ofAuctions(40e6),
+  'nexmark-q5': ofAuctions(20e6, 500_000),
+  'nexmark-q7': ofAuctions(25e6, 1_200_000),
+  'nexmark-q8': ofAuctions(80e6, 1_200_000),
+  'nexmark-q11': ofAuctions(20e6),
+}
 
 /** @type {Record<string, Workload>} */
 export const WORKLOADS = {
@@ -49,6 +69,10 @@ export const WORKLOADS = {
   },
   kafka: { measure: 'kafka', onDisk: false, full: { events: 20e6, keys: 1e6 }, small: SMALL },
   'big-state': { measure: 'big-state', onDisk: true, full: { keys: 2.5e6 }, small: { keys: 20_000 } },
+  ...NEXMARK,
+  jsonl: { ...ofAuctions(10e6, 20_000), measure: 'files' },
+  csv: { ...ofAuctions(10e6, 20_000), measure: 'files' },
+  latency: { ...KEYED_HEAP, measure: 'latency', full: { events: 40e6, keys: 100_000 } },
 }
 
 /**
@@ -70,8 +94,9 @@ export const integerFrom = (least) => (text) => {
   throw new InvalidArgumentError(`It takes an integer from ${least} to ${MAX_SIZE}.`)
 }
 
-/** @param {string} syntax */
-export const workloadArgument = (syntax) => new Argument(syntax, 'see WORKLOADS.md').choices(Object.keys(WORKLOADS))
+/** @type {(syntax: string, ...groups: string[]) => Argument} */
+export const workloadArgument = (syntax, ...groups) =>
+  new Argument(syntax, 'see WORKLOADS.md').choices([...Object.keys(WORKLOADS), ...groups])
 
 /** @param {import('commander').Command} command */
 export const withSizeOptions = (command) =>

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 
-const inBench = (path: string) => fileURLToPath(new URL(`../../bench/${path}`, import.meta.url))
+export const inBench = (path: string) => fileURLToPath(new URL(`../../bench/${path}`, import.meta.url))
 
 /** The line of JSON that a program of bench/ prints. */
 export async function reportOf(program: string, ...args: string[]) {

@@ -29,3 +29,11 @@ test.each(['keyed-rocksdb-hot', 'session', 'big-state'])(
     expect(await runSmall(workload)).toMatchObject({ ...documentedResult(workload), backend: 'rocksdb' })
   },
 )
+
+test('at a given rate, latency gives the documented result, and no event arrives before it is due', async () => {
+  const report = await runSmall('latency', '--rate', '1000000')
+  expect(report).toMatchObject(documentedResult('latency'))
+  expect(report.seconds).toBeGreaterThanOrEqual(0.19)
+  expect(report.latencyMedianMs).toBeGreaterThan(0)
+  expect(report.latencyP99Ms).toBeGreaterThan(report.latencyMedianMs)
+})

@@ -12,7 +12,6 @@ import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.connector.source.ReaderOutput;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.KeyedStream;
-import org.apache.flink.streaming.api.datastream.KeyedStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.windowing.ProcessWindowFunction;
@@ -43,7 +42,7 @@ public final class Jobs {
         this.pojo = pojo;
     }
 
-    static void define(StreamExecutionEnvironment env, Workload workload, Spec spec, int failAt, boolean pojo) {
+    static void define(StreamExecutionEnvironment env, Workload workload, Spec spec, int failAt, int rate, boolean pojo) {
         Jobs jobs = new Jobs(env, spec, failAt, pojo);
         switch (workload) {
             case WINDOW_AGG, STARTUP -> jobs.windowAggregate(TumblingEventTimeWindows.of(Duration.ofMillis(Spec.WINDOW_MS)));
@@ -60,6 +59,11 @@ public final class Jobs {
             case INTERVAL_JOIN -> jobs.intervalJoin();
             case SESSION -> jobs.sessions();
             case KAFKA -> jobs.kafka();
+            case JSONL, CSV -> BidFiles.define(env, workload == Workload.CSV, jobs.typeOf(AuctionModel.Bid.class));
+            case LATENCY -> Latency.define(
+                    jobs.source(new Latency.Clicks(spec, rate), Latency.Click.class, WatermarkStrategy.noWatermarks()), spec);
+            default -> new Nexmark(jobs, jobs.source(new AuctionEvents(spec), AuctionModel.Event.class, watermarks()))
+                    .define(workload);
         }
     }
 
@@ -135,8 +139,8 @@ public final class Jobs {
                 .keyBy(purchase -> purchase.userId, Types.INT);
     }
 
-    private <T> TypeInformation<T> typeOf(Class<T> type) {
-        return pojo ? Types.POJO(type) : Handwritten.typeOf(type);
+    <T> TypeInformation<T> typeOf(Class<T> type) {
+        return pojo || !Handwritten.Fields.class.isAssignableFrom(type) ? Types.POJO(type) : Handwritten.typeOf(type);
     }
 
     private static <T> WatermarkStrategy<T> watermarks() {
@@ -149,7 +153,7 @@ public final class Jobs {
                 .uid("source");
     }
 
-    private static <T extends DigestSink.Row> void digest(SingleOutputStreamOperator<T> rows) {
+    static <T extends DigestSink.Row> void digest(SingleOutputStreamOperator<T> rows) {
         rows.uid("operator").sinkTo(new DigestSink<>()).uid("sink");
     }
 

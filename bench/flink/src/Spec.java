@@ -21,9 +21,9 @@ public record Spec(int events, int keys, int seed, int salt) implements Serializ
     static final int PROBES = 10_000;
     static final int LEAST_CHARGE = 120;
     static final int GREATEST_CHARGE = 1_080;
+    static final long EPOCH_MS = 1_700_000_000_000L;
+    static final int EVENTS_PER_MS = 100;
 
-    private static final long EPOCH_MS = 1_700_000_000_000L;
-    private static final int EVENTS_PER_MS = 100;
     private static final int GOLDEN = 0x9e3779b9;
 
     Spec(int events, int keys, int seed) {
@@ -40,7 +40,7 @@ public record Spec(int events, int keys, int seed, int salt) implements Serializ
         return mix(mix(i ^ salt) + lane * GOLDEN);
     }
 
-    private int pick(int i, int lane, int bound) {
+    int pick(int i, int lane, int bound) {
         return (word(i, lane) >>> 1) % bound;
     }
 

@@ -17,6 +17,18 @@ enum Workload {
     SESSION(3_000_000, 100_000, true),
     BIG_STATE(0, 2_500_000, true),
     KAFKA(20_000_000, 1_000_000, false),
+    NEXMARK_Q0(200_000_000, 1_000, false),
+    NEXMARK_Q1(200_000_000, 1_000, false),
+    NEXMARK_Q2(200_000_000, 1_000, false),
+    NEXMARK_Q3(150_000_000, 1_000, false),
+    NEXMARK_Q4(40_000_000, 1_000, false),
+    NEXMARK_Q5(20_000_000, 1_000, false),
+    NEXMARK_Q7(25_000_000, 1_000, false),
+    NEXMARK_Q8(80_000_000, 1_000, false),
+    NEXMARK_Q11(20_000_000, 1_000, false),
+    JSONL(10_000_000, 1_000, false),
+    CSV(10_000_000, 1_000, false),
+    LATENCY(40_000_000, 100_000, false),
     STARTUP(1_000, 10_000, false);
 
     final int events;

@@ -40,6 +40,9 @@ export function takeSinkReports(scratch) {
 /** @param {string} scratch */
 export const takeFirstRecordNanos = (scratch) => Math.min(...take(scratch, 'first-record-'))
 
+/** @type {(scratch: string) => number[]} */
+export const takeDelaysMs = (scratch) => take(scratch, 'delays-').flat()
+
 /**
  * Lets the gated source emit the indexes below `limit`, and holds it there.
  * @param {string} scratch

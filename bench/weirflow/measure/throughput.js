@@ -11,7 +11,8 @@ import { startWatching } from './watch.js'
  * @param {number} share From 0 to 1.
  * @returns {number | null}
  */
-const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))] ?? null
+export const quantile = (values, share) =>
+  values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))] ?? null
 
 /** @param {import('../run.js').Trial} trial */
 export async function measureThroughput(trial, start = run) {

@@ -9,6 +9,8 @@ export interface Parameters {
   /** A folder that the runner removes afterwards. The job reports through files in it. */
   readonly scratch: string
   readonly failAt?: number
+  /** Events a second. */
+  readonly rate?: number
   readonly options: JobOptions
 }
 

@@ -1,0 +1,3 @@
+import { convertBids } from '../parts/bid-files.ts'
+
+export default convertBids('csv')

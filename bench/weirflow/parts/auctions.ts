@@ -1,0 +1,32 @@
+import { aggregator, createJob } from 'weirflow'
+import { auctionEvents } from '../../nexmark/events.js'
+import { DISORDER_MS } from '../../spec.js'
+import { events } from './events.ts'
+import { parameters } from './parameters.ts'
+
+export const job = createJob('nexmark', parameters.options)
+
+const all = job.source('events', events(auctionEvents(parameters).eventAt), {
+  eventTime: (event) => event.dateTime,
+  maxDelay: DISORDER_MS,
+})
+
+export const persons = () => all.filter((event) => event.kind === 'person')
+export const auctions = () => all.filter((event) => event.kind === 'auction')
+export const bids = () => all.filter((event) => event.kind === 'bid')
+
+/** All the records that share the highest score. */
+export function highest<T>(scoreOf: (record: T) => number) {
+  function add(leaders: T[], record: T): T[] {
+    const lead = leaders.length === 0 ? 1 : scoreOf(record) - scoreOf(leaders[0])
+    if (lead === 0) leaders.push(record)
+    return lead > 0 ? [record] : leaders
+  }
+  return aggregator({
+    create: (): T[] => [],
+    add,
+    merge: (first, second) => second.reduce(add, first),
+    result: (leaders) => leaders,
+    commutative: true,
+  })
+}
