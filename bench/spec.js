@@ -74,6 +74,7 @@ export function eventFields({ keys, seed }) {
   const pick = (i, lane, bound) => (word(i, lane) >>> 1) % bound
 
   return {
+    word,
     pick,
     /** @param {number} i */
     amount: (i) => 1 + pick(i, 2, 1000),

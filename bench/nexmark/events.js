@@ -44,79 +44,88 @@ export const offerTerm = ({ name, city, state, auction }) =>
 export const averageTerm = (category, count, total) =>
   count === 0 ? 0 : hash(category, count, total, Math.floor(total / count), 0)
 
-/** @param {{ keys: number, seed: number }} size */
-export function auctionEvents(size) {
-  const { pick } = eventFields(size)
+/** @param {number} word */
+const priceOf = (word) => ((10_000_000 + ((word >>> 4) % 90_000_000)) / PRICE_DIVISORS[(word >>> 1) % 6]) | 0
 
-  /** @type {(lane: number, least: number, most: number, prefix?: string) => (i: number) => string} */
-  function text(lane, least, most, prefix = '') {
-    const table = Array.from({ length: TEXTS }, (_, entry) => {
+/**
+ * The hot id, unless the word's bits under the mask are all 0. Then one of the active ids, or of the next few.
+ * @type {(word: number, hotMask: number, newest: number, active: number) => number}
+ */
+function idNear(word, hotMask, newest, active) {
+  if ((word & hotMask) !== 0) return FIRST_ID + newest - (newest % HOT_EVERY)
+  return FIRST_ID + newest + ID_LEAD - ((word >>> 2) % (Math.min(active, newest + 1) + ID_LEAD))
+}
+
+/**
+ * One word serves several fields, so that the time goes to the engine and not to the generator.
+ * @param {{ keys: number, seed: number }} size
+ */
+export function auctionEvents({ keys, seed }) {
+  const { word, pick } = eventFields({ keys, seed })
+
+  /** @type {(lane: number, least: number, most: number, prefix?: string) => string[]} */
+  const texts = (lane, least, most, prefix = '') =>
+    Array.from({ length: TEXTS }, (_, entry) => {
       const length = least + pick(entry, lane, most - least + 1)
       const letters = Array.from({ length }, (_, at) => 97 + pick(entry * TEXTS + at, lane, 26))
       return Buffer.concat([Buffer.from(prefix), Buffer.from(letters)]).toString()
     })
-    return (i) => table[pick(i, lane, TEXTS)]
-  }
-  const [name, email, creditCard, city] = [text(20, 8, 16), text(21, 12, 20), text(22, 19, 19), text(23, 4, 13)]
-  const [itemName, description] = [text(24, 3, 20), text(25, 3, 100)]
-  const [channel, url] = [text(26, 5, 12), text(27, 20, 40, 'https://example.com/')]
-  const [personExtra, auctionExtra, bidExtra] = [text(28, 110, 160), text(29, 310, 460), text(30, 10, 20)]
-
-  /** @param {number} i */
-  const timeOf = (i) => EPOCH_MS + ((i / EVENTS_PER_MS) | 0)
-  /** @type {(i: number, lane: number) => number} */
-  const priceOf = (i, lane) => ((10_000_000 + pick(i, lane, 90_000_000)) / PRICE_DIVISORS[pick(i, lane + 1, 6)]) | 0
-  /** @type {(i: number, lane: number, newest: number, active: number, oneIn: number) => number} */
-  function idNear(i, lane, newest, active, oneIn) {
-    if (pick(i, lane, oneIn) > 0) return FIRST_ID + newest - (newest % HOT_EVERY)
-    const oldest = Math.max(0, newest + 1 - active)
-    return FIRST_ID + oldest + pick(i, lane + 1, newest + 1 - oldest + ID_LEAD)
-  }
+  const [names, emails, cards, cities] = [texts(20, 8, 16), texts(21, 12, 20), texts(22, 19, 19), texts(23, 4, 13)]
+  const [itemNames, descriptions] = [texts(24, 3, 20), texts(25, 3, 100)]
+  const [channels, urls] = [texts(26, 5, 12), texts(27, 20, 40, 'https://example.com/')]
+  const [personExtras, auctionExtras, bidExtras] = [texts(28, 110, 160), texts(29, 310, 460), texts(30, 10, 20)]
 
   /** @type {(i: number) => Person} */
-  const personAt = (i) => ({
-    kind: 'person',
-    id: FIRST_ID + ((i / ROUND) | 0),
-    name: name(i),
-    email: email(i),
-    creditCard: creditCard(i),
-    city: city(i),
-    state: STATES[pick(i, 1, STATES.length)],
-    dateTime: timeOf(i),
-    extra: personExtra(i),
-  })
+  function personAt(i) {
+    const text = word(i, 1)
+    const more = word(i, 2)
+    return {
+      kind: 'person',
+      id: FIRST_ID + ((i / ROUND) | 0),
+      name: names[text >>> 22],
+      email: emails[(text >>> 10) % TEXTS],
+      creditCard: cards[text & (TEXTS - 1)],
+      city: cities[more >>> 22],
+      state: STATES[pick(i, 3, STATES.length)],
+      dateTime: EPOCH_MS + ((i / EVENTS_PER_MS) | 0),
+      extra: personExtras[more & (TEXTS - 1)],
+    }
+  }
 
   /** @type {(i: number) => Auction} */
   function auctionAt(i) {
     const round = (i / ROUND) | 0
-    const initialBid = priceOf(i, 1)
+    const text = word(i, 1)
+    const initialBid = priceOf(word(i, 2))
+    const dateTime = EPOCH_MS + ((i / EVENTS_PER_MS) | 0)
     return {
       kind: 'auction',
       id: FIRST_ID + round * AUCTIONS_PER_ROUND + (i % ROUND) - 1,
-      itemName: itemName(i),
-      description: description(i),
+      itemName: itemNames[text >>> 22],
+      description: descriptions[(text >>> 10) % TEXTS],
       initialBid,
-      reserve: initialBid + priceOf(i, 3),
-      dateTime: timeOf(i),
-      expires: timeOf(i) + 1 + pick(i, 5, LONGEST_AUCTION_MS),
-      seller: idNear(i, 6, round, size.keys, 4),
-      category: LOCAL_CATEGORY + pick(i, 8, 5),
-      extra: auctionExtra(i),
+      reserve: initialBid + priceOf(word(i, 3)),
+      dateTime,
+      expires: dateTime + 1 + pick(i, 4, LONGEST_AUCTION_MS),
+      seller: idNear(word(i, 5), 3, round, keys),
+      category: LOCAL_CATEGORY + pick(i, 6, 5),
+      extra: auctionExtras[text & (TEXTS - 1)],
     }
   }
 
   /** @type {(i: number) => Bid} */
   function bidAt(i) {
     const round = (i / ROUND) | 0
+    const text = word(i, 1)
     return {
       kind: 'bid',
-      auction: idNear(i, 1, (round + 1) * AUCTIONS_PER_ROUND - 1, OPEN_AUCTIONS, 2),
-      bidder: idNear(i, 3, round, size.keys, 4),
-      price: priceOf(i, 5),
-      channel: channel(i),
-      url: url(i),
-      dateTime: timeOf(i),
-      extra: bidExtra(i),
+      auction: idNear(word(i, 2), 1, (round + 1) * AUCTIONS_PER_ROUND - 1, OPEN_AUCTIONS),
+      bidder: idNear(word(i, 3), 3, round, keys),
+      price: priceOf(word(i, 4)),
+      channel: channels[text >>> 22],
+      url: urls[(text >>> 10) % TEXTS],
+      dateTime: EPOCH_MS + ((i / EVENTS_PER_MS) | 0),
+      extra: bidExtras[text & (TEXTS - 1)],
     }
   }
 

@@ -60,53 +60,56 @@ final class AuctionEvents implements IndexSource.Emitter<Event> {
     }
 
     private void fill(AuctionModel.Person person, int i, int round, long time) {
+        int text = spec.word(i, 1);
+        int more = spec.word(i, 2);
         person.id = FIRST_ID + round;
-        person.name = text(i, 20);
-        person.email = text(i, 21);
-        person.creditCard = text(i, 22);
-        person.city = text(i, 23);
-        person.state = STATES[spec.pick(i, 1, 6)];
+        person.name = text(20, text >>> 22);
+        person.email = text(21, text >>> 10);
+        person.creditCard = text(22, text);
+        person.city = text(23, more >>> 22);
+        person.state = STATES[spec.pick(i, 3, 6)];
         person.dateTime = time;
-        person.extra = text(i, 28);
+        person.extra = text(28, more);
     }
 
     private void fill(AuctionModel.Auction auction, int i, int round, long time) {
+        int text = spec.word(i, 1);
         auction.id = FIRST_ID + round * AUCTIONS_PER_ROUND + i % ROUND - 1;
-        auction.itemName = text(i, 24);
-        auction.description = text(i, 25);
-        auction.initialBid = price(i, 1);
-        auction.reserve = auction.initialBid + price(i, 3);
+        auction.itemName = text(24, text >>> 22);
+        auction.description = text(25, text >>> 10);
+        auction.initialBid = price(spec.word(i, 2));
+        auction.reserve = auction.initialBid + price(spec.word(i, 3));
         auction.dateTime = time;
-        auction.expires = time + 1 + spec.pick(i, 5, LONGEST_AUCTION_MS);
-        auction.seller = idNear(i, 6, round, spec.keys(), 4);
-        auction.category = LOCAL_CATEGORY + spec.pick(i, 8, 5);
-        auction.extra = text(i, 29);
+        auction.expires = time + 1 + spec.pick(i, 4, LONGEST_AUCTION_MS);
+        auction.seller = idNear(spec.word(i, 5), 3, round, spec.keys());
+        auction.category = LOCAL_CATEGORY + spec.pick(i, 6, 5);
+        auction.extra = text(29, text);
     }
 
     private void fill(AuctionModel.Bid bid, int i, int round, long time) {
-        bid.auction = idNear(i, 1, (round + 1) * AUCTIONS_PER_ROUND - 1, OPEN_AUCTIONS, 2);
-        bid.bidder = idNear(i, 3, round, spec.keys(), 4);
-        bid.price = price(i, 5);
-        bid.channel = text(i, 26);
-        bid.url = text(i, URL_LANE);
+        int text = spec.word(i, 1);
+        bid.auction = idNear(spec.word(i, 2), 1, (round + 1) * AUCTIONS_PER_ROUND - 1, OPEN_AUCTIONS);
+        bid.bidder = idNear(spec.word(i, 3), 3, round, spec.keys());
+        bid.price = price(spec.word(i, 4));
+        bid.channel = text(26, text >>> 22);
+        bid.url = text(URL_LANE, text >>> 10);
         bid.dateTime = time;
-        bid.extra = text(i, 30);
+        bid.extra = text(30, text);
     }
 
-    private int price(int i, int lane) {
-        return (10_000_000 + spec.pick(i, lane, 90_000_000)) / PRICE_DIVISORS[spec.pick(i, lane + 1, 6)];
+    private static int price(int word) {
+        return (10_000_000 + (word >>> 4) % 90_000_000) / PRICE_DIVISORS[(word >>> 1) % 6];
     }
 
-    private int idNear(int i, int lane, int newest, int active, int oneIn) {
-        if (spec.pick(i, lane, oneIn) > 0) {
+    private static int idNear(int word, int hotMask, int newest, int active) {
+        if ((word & hotMask) != 0) {
             return FIRST_ID + newest - newest % HOT_EVERY;
         }
-        int oldest = Math.max(0, newest + 1 - active);
-        return FIRST_ID + oldest + spec.pick(i, lane + 1, newest + 1 - oldest + ID_LEAD);
+        return FIRST_ID + newest + ID_LEAD - (word >>> 2) % (Math.min(active, newest + 1) + ID_LEAD);
     }
 
-    private String text(int i, int lane) {
-        return texts[lane - FIRST_TEXT_LANE][spec.pick(i, lane, TEXTS)];
+    private String text(int lane, int bits) {
+        return texts[lane - FIRST_TEXT_LANE][bits & (TEXTS - 1)];
     }
 
     private String[] table(int index) {

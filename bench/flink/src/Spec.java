@@ -36,7 +36,7 @@ public record Spec(int events, int keys, int seed, int salt) implements Serializ
         return x ^ (x >>> 16);
     }
 
-    private int word(int i, int lane) {
+    int word(int i, int lane) {
         return mix(mix(i ^ salt) + lane * GOLDEN);
     }
 
