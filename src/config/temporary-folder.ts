@@ -1,5 +1,5 @@
 /** The default `state.localDir` where checkpoints are not local. Anyone can guess its name, and make it first. */
-import { lstat, mkdir } from 'node:fs/promises'
+import { lstatSync, mkdirSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { messageOf, StreamError } from '../core/errors.js'
@@ -12,19 +12,25 @@ export function userTemporaryFolder(): string {
 }
 
 /** Whether it is the temporary folder, and not yet this user's alone. Nothing in it may then be trusted or deleted. */
-export async function isExposed(localDir: string): Promise<boolean> {
+export function isExposed(localDir: string): boolean {
   if (localDir !== userTemporaryFolder() || !process.geteuid) return false
-  const found = await lstat(localDir).catch(() => undefined)
-  return !found?.isDirectory() || found.uid !== process.geteuid() || (found.mode & 0o077) !== 0
+  try {
+    const found = lstatSync(localDir)
+    return !found.isDirectory() || found.uid !== process.geteuid() || (found.mode & 0o077) !== 0
+  } catch {
+    return true
+  }
 }
 
 /** Makes the temporary folder, if that is the one in use. */
-export async function requirePrivate(localDir: string): Promise<void> {
+export function requirePrivate(localDir: string): void {
   if (localDir !== userTemporaryFolder()) return
-  await mkdir(localDir, { recursive: true, mode: 0o700 }).catch((cause) => {
+  try {
+    mkdirSync(localDir, { recursive: true, mode: 0o700 })
+  } catch (cause) {
     throw new StreamError('outage', `Could not make ${localDir} (${messageOf(cause)}). ${REMEDY}`, { cause })
-  })
-  if (!(await isExposed(localDir))) return
+  }
+  if (!isExposed(localDir)) return
   throw new StreamError(
     'invalid-job',
     `The job's working files would go to ${localDir}, which is a link, belongs to another user or is open to others. ${REMEDY}`,

@@ -17,20 +17,28 @@ interface Trailer {
   readonly shapes: ShapeNames
   /** In a segment, the names of each row's values. */
   readonly columns?: readonly string[]
+  /** In a segment, whether each row that is not a deletion ends in a checksum. */
+  readonly checked?: true
 }
 
-export function sealBlock(out: ByteWriter, columns?: readonly string[]): Uint8Array {
-  const trailer: Trailer = { version: BLOCK_VERSION, shapes: out.shapes.names, columns }
+export function sealBlock(out: ByteWriter, columns?: readonly string[], checked?: true): Uint8Array {
+  const trailer: Trailer = { version: BLOCK_VERSION, shapes: out.shapes.names, columns, checked }
   const text = Buffer.from(JSON.stringify(trailer))
   out.bytes(text)
   out.uint32(text.length)
   return out.written()
 }
 
-export function openBlock(block: Uint8Array): { input: ByteReader; columns: readonly string[] } {
+export interface OpenBlock {
+  readonly input: ByteReader
+  readonly columns: readonly string[]
+  readonly checked?: true
+}
+
+export function openBlock(block: Uint8Array): OpenBlock {
   const bytes = Buffer.from(block.buffer, block.byteOffset, block.length)
   const { end, trailer } = findTrailer(bytes)
-  const { version, shapes, columns = [] } = trailer
+  const { version, shapes, columns = [], checked } = trailer
   if (version !== BLOCK_VERSION) {
     throw new StreamError(
       'incompatible-state',
@@ -38,7 +46,7 @@ export function openBlock(block: Uint8Array): { input: ByteReader; columns: read
     )
   }
   if (!isNames(columns) || !Array.isArray(shapes) || !shapes.every(isNames)) throw malformed('its names are no lists')
-  return { input: new ByteReader(bytes.subarray(0, end), new ShapeTable(shapes)), columns }
+  return { input: new ByteReader(bytes.subarray(0, end), new ShapeTable(shapes)), columns, checked }
 }
 
 function findTrailer(bytes: Buffer): { end: number; trailer: Trailer } {

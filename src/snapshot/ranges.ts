@@ -6,6 +6,10 @@ export function overlap(a: HashRange, b: HashRange): HashRange {
   return { from: Math.max(a.from, b.from), to: Math.min(a.to, b.to) }
 }
 
+export function contains({ from, to }: HashRange, hash: number): boolean {
+  return hash >= from && hash < to
+}
+
 export function sameRange(a: HashRange, b: HashRange): boolean {
   return a.from === b.from && a.to === b.to
 }

@@ -4,7 +4,7 @@ import { createEncoder } from '../codec/encode.js'
 import { type ByteReader, malformed } from '../codec/reader.js'
 import type { ByteWriter } from '../codec/writer.js'
 import type { FlatKey } from '../core/key.js'
-import type { openBlock } from './block.js'
+import type { OpenBlock } from './block.js'
 import { asMalformed } from './well-formed.js'
 
 const encodeKey = createEncoder()
@@ -23,7 +23,11 @@ export function endRow(out: ByteWriter, valuesStart: number): void {
 /** A cursor over encoded rows. */
 export interface StoredRows {
   readonly columns: readonly string[]
+  /** Whether the values are followed by a checksum, which `sizeBytes` includes. */
+  readonly checked: boolean
   readonly key: FlatKey
+  /** Where the row begins in `input`, with its key. */
+  readonly start: number
   /** At the row's first value. */
   readonly input: ByteReader
   /** Of the row's values; 0 for a deleted row. */
@@ -34,11 +38,14 @@ export interface StoredRows {
 export class SegmentRows implements StoredRows {
   readonly columns: readonly string[]
   readonly input: ByteReader
+  readonly checked: boolean
   key: FlatKey = 0
+  start = 0
   sizeBytes = 0
   private nextRow = 0
 
-  constructor({ input, columns }: ReturnType<typeof openBlock>) {
+  constructor({ input, columns, checked }: OpenBlock) {
+    this.checked = checked === true
     this.input = input
     this.columns = columns
   }
@@ -46,7 +53,7 @@ export class SegmentRows implements StoredRows {
   next(): boolean {
     const { input } = this
     if (this.nextRow >= input.buffer.length) return false
-    input.at = this.nextRow
+    input.at = this.start = this.nextRow
     try {
       this.key = decodeValue(input) as FlatKey
       this.sizeBytes = input.uint32()
@@ -58,4 +65,9 @@ export class SegmentRows implements StoredRows {
     if (this.nextRow > input.end) throw malformed('a row runs past the end')
     return true
   }
+}
+
+/** The size of the row under the cursor, with its key. Ask before reading its values. */
+export function rowBytesOf({ input, sizeBytes, start }: StoredRows): number {
+  return input.at + sizeBytes - start
 }

@@ -48,6 +48,8 @@ export interface BackendHost {
   readonly processMemoryBytes: number
   /** A local folder of its own, which need not exist yet. */
   readonly folder: string
+  /** Makes `folder`, where other users cannot enter it. */
+  makeFolder(): void
   readonly clock: Clock
   /** Something that the task may be waiting for has happened. */
   wake(): void

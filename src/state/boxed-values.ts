@@ -3,7 +3,7 @@ import type { Encode } from '../codec/encode.js'
 import { ByteReader } from '../codec/reader.js'
 import type { ShapeTable } from '../codec/shapes.js'
 import { ByteWriter } from '../codec/writer.js'
-import { grown } from './arrays.js'
+import { resized } from './arrays.js'
 import { ByteHeap } from './byte-heap.js'
 import { prefetchObjects } from './prefetch.js'
 
@@ -137,7 +137,7 @@ export class BoxedValues<T> {
     this.objects.length = capacity
     if (!this.parked) return
     this.parked.grow(capacity)
-    this.statuses = grown(this.statuses, capacity)
+    this.statuses = resized(this.statuses, capacity)
   }
 
   private tryToPark(slot: number, value: unknown, encode: Encode): boolean {

@@ -1,7 +1,7 @@
 import { ByteReader } from '../codec/reader.js'
 import type { ShapeTable } from '../codec/shapes.js'
 import type { ByteWriter } from '../codec/writer.js'
-import { grown } from './arrays.js'
+import { resized } from './arrays.js'
 
 const CHUNK_BYTES = 2 ** 18
 /** An entry is its slot, its length and its bytes, and starts on a multiple of four. */
@@ -46,7 +46,7 @@ export class ByteHeap {
   }
 
   grow(capacity: number): void {
-    this.addresses = grown(this.addresses, capacity)
+    this.addresses = resized(this.addresses, capacity)
   }
 
   has(slot: number): boolean {

@@ -123,11 +123,16 @@ export class Column<T = unknown> {
     boxed?.touch(slots, from, to)
   }
 
-  grow(capacity: number): void {
+  /** Gives back what it holds beside its arrays by slot. No slot may have a value. */
+  shed(): void {
+    this.boxed = undefined
+  }
+
+  resize(capacity: number): void {
     this.capacity = capacity
     const { cells } = this
     this.cells = newCells(capacity * this.stride)
-    this.cells.set(cells)
+    this.cells.set(cells.subarray(0, this.cells.length))
     this.boxed?.grow(capacity)
   }
 

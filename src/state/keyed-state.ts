@@ -3,7 +3,7 @@ import type { Barrier } from '../core/barrier.js'
 import type { Frame } from '../core/frame.js'
 import { hashRangeOf } from '../core/key.js'
 import type { HashRange, KeyedSnapshot, StateDescription } from '../snapshot/model.js'
-import { overlap, sameRange } from '../snapshot/ranges.js'
+import { contains, overlap, sameRange } from '../snapshot/ranges.js'
 import type { SnapshotReader } from '../snapshot/reader.js'
 import { routeOf } from '../snapshot/row-key.js'
 import type { StoredRows } from '../snapshot/segment.js'
@@ -70,7 +70,7 @@ export class KeyedState {
     this.backend =
       host.backend === 'rocksdb'
         ? new RocksDbBackend(this.store, this.range, host)
-        : new HashmapBackend(this.store, this.range)
+        : new HashmapBackend(this.store, this.range, host)
     this.store.table.backing = this.backend
     this.store.table.parkAbove = Math.min(MAX_ROWS_OF_OBJECTS, host.memoryBytes / BYTES_PER_ROW_OF_OBJECTS)
   }
@@ -157,10 +157,7 @@ export class KeyedState {
         wanted = overlap(this.range, part.range)
         all = sameRange(wanted, part.range)
       }
-      if (!all) {
-        const route = routeOf(rows.key)
-        if (route < wanted.from || route >= wanted.to) return -1
-      }
+      if (!all && !contains(wanted, routeOf(rows.key))) return -1
       const slot = table.slotOf(rows.key, false)
       for (const column of table.columns) column.write(slot, undefined)
       const end = rows.input.at + rows.sizeBytes

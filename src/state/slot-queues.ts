@@ -1,4 +1,4 @@
-import { grown } from './arrays.js'
+import { resized } from './arrays.js'
 
 /** A cache line: fifteen slots, and where the next chunk starts. */
 const CHUNK = 16
@@ -16,7 +16,7 @@ export class SlotQueues {
 
   create(): number {
     const queue = this.freeQueues.pop() ?? ++this.lastQueue
-    if (2 * queue === this.cursors.length) this.cursors = grown(this.cursors, 4 * queue)
+    if (2 * queue === this.cursors.length) this.cursors = resized(this.cursors, 4 * queue)
     this.cursors[2 * queue] = this.cursors[2 * queue + 1] = this.newChunk()
     return queue
   }
@@ -66,7 +66,7 @@ export class SlotQueues {
   private newChunk(): number {
     const free = this.freeChunks.pop()
     if (free !== undefined) return free
-    if (this.chunksEnd === this.chunks.length) this.chunks = grown(this.chunks, 2 * this.chunksEnd)
+    if (this.chunksEnd === this.chunks.length) this.chunks = resized(this.chunks, 2 * this.chunksEnd)
     this.chunksEnd += CHUNK
     return this.chunksEnd - CHUNK
   }

@@ -2,9 +2,9 @@ import { decodeValue } from '../codec/decode.js'
 import type { ByteReader } from '../codec/reader.js'
 import { ShapeTable } from '../codec/shapes.js'
 import type { ByteWriter } from '../codec/writer.js'
-import { outsideHandler, StreamError } from '../core/errors.js'
+import { invariant, outsideHandler, StreamError } from '../core/errors.js'
 import { type FlatKey, hashKey, isInt32 } from '../core/key.js'
-import { grown } from './arrays.js'
+import { resized } from './arrays.js'
 import { Column } from './column.js'
 import { KeyIndex } from './key-index.js'
 import { prefetch, prefetchObjects } from './prefetch.js'
@@ -31,6 +31,14 @@ export interface Changes {
   readonly slots: readonly number[] | undefined
 }
 
+/** Someone who keeps arrays by slot. */
+export interface SlotTracker {
+  resize(capacity: number): void
+  free(slot: number): void
+}
+
+const INITIAL_CAPACITY = 64
+
 /** One operator's keyed state on one subtask: a row for each key, with a column for each state. */
 export class KeyedTable {
   readonly columns: Column[] = []
@@ -40,16 +48,15 @@ export class KeyedTable {
   readonly shapes = new ShapeTable()
   /** Boxed values are parked between batches once the table has had more rows than this. */
   parkAbove = Infinity
-  capacity = 64
+  capacity = INITIAL_CAPACITY
   /** By slot: 0, `dirtyMark`, or the other mark for a row that the snapshot under way has yet to take. */
   marks = new Uint8Array(this.capacity)
   dirtyMark = 1
   backing!: TableBacking
   hashes = new Int32Array(this.capacity)
-  private readonly index = new KeyIndex(this.keys)
+  private index = new KeyIndex(this.keys)
   private readonly freeSlots: number[] = []
-  private readonly onGrow: ((capacity: number) => void)[] = []
-  private readonly onFree: ((slot: number) => void)[] = []
+  private trackers: SlotTracker[] = []
   private dirtySlots: number[] | undefined = []
   private dirtyCount = 0
   private readonly maybeEmpty: number[] = []
@@ -66,11 +73,14 @@ export class KeyedTable {
     return column
   }
 
-  /** For those who keep arrays by slot. `grow` is also called at once. */
-  track(listener: { grow(capacity: number): void; free(slot: number): void }): void {
-    this.onGrow.push(listener.grow)
-    this.onFree.push(listener.free)
-    listener.grow(this.capacity)
+  /** `resize` is also called at once. */
+  track(tracker: SlotTracker): void {
+    this.trackers.push(tracker)
+    tracker.resize(this.capacity)
+  }
+
+  untrack(tracker: SlotTracker): void {
+    this.trackers = this.trackers.filter((other) => other !== tracker)
   }
 
   /**
@@ -159,8 +169,18 @@ export class KeyedTable {
     if (this.marks[slot] === this.dirtyMark) this.dirtyCount--
     this.marks[slot] = 0
     for (const column of this.columns) column.write(slot, undefined)
-    for (const free of this.onFree) free(slot)
+    for (const tracker of this.trackers) tracker.free(slot)
     this.freeSlots.push(slot)
+  }
+
+  /** Gives back the memory of a table whose every slot is free. */
+  shrink(): void {
+    invariant(this.rowCount === 0, 'only an empty table shrinks')
+    this.keys.length = this.freeSlots.length = this.maybeEmpty.length = 0
+    this.index = new KeyIndex(this.keys)
+    this.dirtySlots = []
+    for (const column of this.columns) column.shed()
+    this.resize(INITIAL_CAPACITY)
   }
 
   /** The slots, in the order of the upper bits of their hashes. */
@@ -204,7 +224,7 @@ export class KeyedTable {
 
   private add(key: FlatKey, hash: number): number {
     const slot = this.freeSlots.pop() ?? this.keys.length
-    if (slot === this.capacity) this.grow()
+    if (slot === this.capacity) this.resize(2 * this.capacity)
     this.keys[slot] = key
     this.hashes[slot] = hash
     this.index.add(hash, slot)
@@ -213,12 +233,12 @@ export class KeyedTable {
     return slot
   }
 
-  private grow(): void {
-    this.capacity *= 2
-    this.marks = grown(this.marks, this.capacity)
-    this.hashes = grown(this.hashes, this.capacity)
-    for (const column of this.columns) column.grow(this.capacity)
-    for (const grow of this.onGrow) grow(this.capacity)
+  private resize(capacity: number): void {
+    this.capacity = capacity
+    this.marks = resized(this.marks, this.capacity)
+    this.hashes = resized(this.hashes, this.capacity)
+    for (const column of this.columns) column.resize(capacity)
+    for (const tracker of this.trackers) tracker.resize(capacity)
   }
 }
 

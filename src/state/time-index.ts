@@ -1,5 +1,5 @@
 import { MinHeap } from '../core/min-heap.js'
-import { grown } from './arrays.js'
+import { resized } from './arrays.js'
 import { SlotQueues } from './slot-queues.js'
 import type { KeyedTable } from './table.js'
 
@@ -29,8 +29,8 @@ export class TimeIndex {
 
   constructor(private readonly table: KeyedTable) {
     table.track({
-      grow: (capacity) => {
-        this.due = grown(this.due, capacity).fill(Infinity, this.due.length)
+      resize: (capacity) => {
+        this.due = resized(this.due, capacity).fill(Infinity, this.due.length)
       },
       free: (slot) => {
         this.due[slot] = Infinity

@@ -1,11 +1,12 @@
 import type { ShapeTable } from '../codec/shapes.js'
 import { ARRAY, FLOAT64 } from '../codec/tags.js'
 import type { ByteWriter } from '../codec/writer.js'
-import { grown } from './arrays.js'
+import { resized } from './arrays.js'
 import { Column } from './column.js'
 import { prefetch } from './prefetch.js'
 
 export const MAX_LISTED_TIMES = 128
+const INITIAL_TIMES = 64
 
 /** The power of two that a list of that length has room for. */
 const orderOf = (length: number): number => 32 - Math.clz32(length - 1)
@@ -18,7 +19,7 @@ const orderOf = (length: number): number => 32 - Math.clz32(length - 1)
 export class TimeLists extends Column<number | number[]> {
   /** By slot: where its block starts, and then its length, with the block's order in the upper half. */
   private blocks = new Int32Array(0)
-  private times = new Float64Array(64)
+  private times = new Float64Array(INITIAL_TIMES)
   private used = 0
   private liveTimes = 0
   private liveLists = 0
@@ -28,7 +29,7 @@ export class TimeLists extends Column<number | number[]> {
 
   constructor(name: string, capacity: number, shapes: ShapeTable) {
     super(name, capacity, shapes)
-    this.grow(capacity)
+    this.resize(capacity)
   }
 
   override get packedBytesPerSlot(): number {
@@ -127,8 +128,14 @@ export class TimeLists extends Column<number | number[]> {
     prefetch(new Int32Array(this.times.buffer), ends, { from: 0, to: 2 * (to - from) }, { scale: 2 })
   }
 
-  override grow(capacity: number): void {
-    this.blocks = grown(this.blocks, 2 * capacity)
+  override shed(): void {
+    this.times = new Float64Array(INITIAL_TIMES)
+    this.used = 0
+    for (const free of this.freeBlocks) free.length = 0
+  }
+
+  override resize(capacity: number): void {
+    this.blocks = resized(this.blocks, 2 * capacity)
   }
 
   /** Gives the slot a block of that order, with the times that it has. */
@@ -139,7 +146,7 @@ export class TimeLists extends Column<number | number[]> {
     if (start === undefined) {
       start = this.used
       this.used += 1 << order
-      if (this.used > this.times.length) this.times = grown(this.times, 2 * this.used)
+      if (this.used > this.times.length) this.times = resized(this.times, 2 * this.used)
     }
     const { times } = this
     for (let index = 0; index < length; index++) times[start + index] = times[from + index]

@@ -200,8 +200,12 @@ export async function orOutage<T>(verb: string, location: string, operation: () 
   try {
     return await operation()
   } catch (cause) {
-    const isFull = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '')
-    const remedy = isFull ? 'Make room on that disk' : 'Check the path, its permissions and the disk'
-    throw new StreamError('outage', `Could not ${verb} ${location} (${messageOf(cause)}). ${remedy}.`, { cause })
+    throw outageOf(verb, location, cause)
   }
+}
+
+export function outageOf(verb: string, location: string, cause: unknown): StreamError {
+  const isFull = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '')
+  const remedy = isFull ? 'Make room on that disk' : 'Check the path, its permissions and the disk'
+  return new StreamError('outage', `Could not ${verb} ${location} (${messageOf(cause)}). ${remedy}.`, { cause })
 }

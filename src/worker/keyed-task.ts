@@ -1,4 +1,3 @@
-import { join } from 'node:path'
 import type { KeyedNode } from '../api/plan.js'
 import { specialize } from '../codec/generate.js'
 import type { Barrier } from '../core/barrier.js'
@@ -64,7 +63,7 @@ function backendHost(
     ...{ backend, clock, wake, fail },
     memoryBytes: memoryBytes / keyed.length / (deployment.subtasksHere ?? parallelism),
     processMemoryBytes: memoryBytes,
-    folder: join(localFiles.attemptFolder, `operator-${keyed.indexOf(node)}-${subtask}`),
+    ...localFiles.folderFor(`operator-${keyed.indexOf(node)}-${subtask}`),
   }
 }
 

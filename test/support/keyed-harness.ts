@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { mkdirSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
@@ -202,7 +203,17 @@ export class KeyedHarness {
     const fail = (error) => {
       throw error
     }
-    return { backend, memoryBytes: memory / 8, processMemoryBytes: memory, folder, clock: systemClock, wake() {}, fail }
+    const makeFolder = () => mkdirSync(folder)
+    return {
+      backend,
+      memoryBytes: memory / 8,
+      processMemoryBytes: memory,
+      folder,
+      makeFolder,
+      clock: systemClock,
+      wake() {},
+      fail,
+    }
   }
 
   private turn({ store, state }, work) {

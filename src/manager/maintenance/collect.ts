@@ -60,7 +60,7 @@ async function localFilesOf(
 ): Promise<LocalFiles> {
   const own = localPathOf(storage.locate(''))
   const home = localDir === undefined ? (own ?? join(userTemporaryFolder(), jobId)) : join(localDir, jobId)
-  if (await isExposed(dirname(home))) return { folders: [], parents: [] }
+  if (isExposed(dirname(home))) return { folders: [], parents: [] }
   const root = join(home, 'local')
   const runIds = new Set(readable.map(({ run }) => run.runId).filter((runId) => /^[a-z\d]+$/.test(runId)))
   return { parents: [root, home], folders: home === own ? [root] : [...runIds].map((runId) => join(root, runId)) }

@@ -1,207 +1,150 @@
-import type { ByteWriter } from '../../codec/writer.js'
 import type { Barrier } from '../../core/barrier.js'
-import { deferred } from '../../core/deferred.js'
-import type { FlatKey } from '../../core/key.js'
-import { sealBlock } from '../../snapshot/block.js'
 import type { HashRange, KeyedSnapshot } from '../../snapshot/model.js'
-import { sameRange } from '../../snapshot/ranges.js'
-import { beginRow, endRow } from '../../snapshot/segment.js'
-import { grown } from '../arrays.js'
-import type { Backend, Capture, KeyedRestore, SnapshotOutput } from '../backend.js'
-import { Bases } from '../bases.js'
-import { RowSweep } from '../row-sweep.js'
-import type { KeyedStore } from '../store.js'
+import { overlap } from '../../snapshot/ranges.js'
+import { isPageKey } from '../../snapshot/row-key.js'
+import type { Backend, BackendHost, Capture, KeyedRestore, SnapshotOutput } from '../backend.js'
+import { RowBudget } from '../cold/row-budget.js'
+import type { KeyedStore, TimeDomain } from '../store.js'
 import type { KeyedTable } from '../table.js'
-import { type Layer, planSnapshot, type Segment } from './layers.js'
-import { recycle, SEGMENT_BYTES, segmentWriter } from './segment-buffers.js'
+import { outgrown } from './log/outgrown.js'
+import { ResidentRows } from './resident-rows.js'
+import { SpilledRestore } from './spilled-restore.js'
+import { SpilledRows } from './spilled-rows.js'
 
-const RESTORE_BATCH_ROWS = 1024
-const MIN_ROW_BYTES = 16
-const SLICE_BYTES = 2 ** 19
+/** Of an operator's memory. The table's is of what the index leaves, and leaves room for its overdraft. */
+const SHARES = { table: 0.7, index: 0.85, idleSlots: 0.08 }
+/** However small the budget, so much is not worth stopping a job for, or emptying its table. */
+const NEGLIGIBLE_BYTES = 2 ** 20
+const LISTING_BATCH_ROWS = 256
 
-/** Keeps every row in memory, and stores the changes of each checkpoint as immutable segments. See `layers.ts`. */
+/** About how much of the stored segments falls in the range. */
+function storedBytesIn(range: HashRange, parts: readonly KeyedSnapshot[]): number {
+  const width = ({ from, to }: HashRange): number => to - from
+  return parts.reduce((sum, part) => {
+    const bytes = part.segments.reduce((all, { length }) => all + length, 0)
+    return sum + (bytes * width(overlap(range, part.range))) / width(part.range)
+  }, 0)
+}
+
+/** Keeps every row in memory for as long as they fit. From then on, until the next restore, it spills them to disk. */
 export class HashmapBackend implements Backend {
-  readonly full = false
   private readonly table: KeyedTable
-  /** By slot; 0 for a row that no snapshot has taken. */
-  private versions = new Uint32Array(0)
-  /** By slot, the stored size; 0 for a deleted row. */
-  private sizes = new Uint32Array(0)
-  private latestVersion = 0
-  private floor = 0
-  private liveBytes = 0
-  private liveRows = 0
-  private storedRows = 0
-  private readonly bases = new Bases<readonly Layer[]>()
-  private sweep: RowSweep | undefined = undefined
+  private readonly budget: RowBudget
+  private rows: ResidentRows | SpilledRows
 
   constructor(
     private readonly store: KeyedStore,
     private readonly range: HashRange,
+    private readonly host: BackendHost,
   ) {
     this.table = store.table
-    this.table.track({
-      grow: (capacity) => {
-        this.versions = grown(this.versions, capacity)
-        this.sizes = grown(this.sizes, capacity)
-      },
-      free: () => {},
-    })
+    this.budget = new RowBudget(this.table, SHARES.table * host.memoryBytes)
+    this.rows = new ResidentRows(store, range)
   }
 
-  fetch(): void {}
-
-  afterBatch(): void {}
-
-  recall(): void {}
-
-  beforeChange(slot: number): void {
-    this.sweep?.secure(slot)
-  }
-
-  mayForget(slot: number): boolean {
-    return this.versions[slot] === 0
+  get full(): boolean {
+    return this.rows.capturing && this.budget.overdrawn
   }
 
   async open(restore: KeyedRestore | undefined): Promise<void> {
     if (!restore) return
     const { table, range } = this
-    const layers: Layer[] = []
+    const resident = this.rows as ResidentRows
+    const spill = (): SpilledRestore => {
+      const spilled = this.spill()
+      this.emptyTable(spilled)
+      return new SpilledRestore(spilled, table, range, restore)
+    }
+    let toDisk = storedBytesIn(range, restore.parts) > this.host.memoryBytes ? spill() : undefined
     for (const part of restore.parts) {
+      let index = 0
       for await (const rows of restore.reader.rows(part, range)) {
-        const version = ++this.latestVersion
-        for (let rowStart = 0, count = 1; rows.next(); count++) {
-          if (count % RESTORE_BATCH_ROWS === 0) table.tidy()
-          const rowEnd = rows.input.at + rows.sizeBytes
-          const slot = restore.load(rows, part)
-          if (slot >= 0) this.account(slot, version, table.isEmpty(slot) ? 0 : rowEnd - rowStart)
-          rowStart = rowEnd
+        const ref = part.rocksdb ? undefined : part.segments[index++]
+        if (toDisk) await toDisk.take(rows, part, ref)
+        else if (!resident.load(restore, rows, part, ref, () => this.fits())) {
+          toDisk = spill()
+          await toDisk.take(rows, part, undefined)
         }
-        const ref = Promise.resolve(part.segments[layers.length])
-        layers.push({ upTo: version, segments: [{ maxVersion: version, sizeBytes: rows.input.buffer.length, ref }] })
+        if (toDisk) this.afterBatch()
       }
     }
-    // After a rescale nothing is reused, so no file ever holds rows that are not its subtask's.
-    const [first] = restore.parts
-    if (restore.reusableId !== undefined && !first.rocksdb && sameRange(first.range, range)) {
-      this.bases.remember({ checkpointId: restore.reusableId, baseId: 0 }, layers)
-    }
-    for (let slot = 0; slot < table.keys.length; slot++) {
-      if (slot % RESTORE_BATCH_ROWS === 0) table.tidy()
-      this.store.scheduleRow(slot)
-    }
+    if (!toDisk) return resident.finishRestore(restore)
+    toDisk.finish()
+    this.listStoredRows(this.rows as SpilledRows)
+  }
+
+  fetch(slots: readonly number[]): void {
+    this.rows.fetch(slots)
+  }
+
+  beforeChange(slot: number): void {
+    this.rows.beforeChange(slot)
+  }
+
+  mayForget(slot: number): boolean {
+    return this.rows.mayForget(slot)
+  }
+
+  recall(domain: TimeDomain, time: number): void {
+    if (this.rows instanceof SpilledRows) this.rows.recall(domain, time)
+  }
+
+  afterBatch(): void {
+    const fits = this.fits()
+    if (this.rows.capturing) return
+    if (this.rows instanceof SpilledRows) this.keepToBudget(this.rows)
+    else if (!fits) this.keepToBudget(this.spill())
   }
 
   capture(barrier: Barrier, output: SnapshotOutput): Capture {
-    const { table } = this
-    const changes = table.cutChanges()
-    const base = this.bases.of(barrier)
-    const { latestVersion, liveBytes, liveRows, storedRows } = this
-    const { kept, floor, keptUpTo } = planSnapshot(base, {
-      floor: this.floor,
-      latestVersion,
-      liveBytes,
-      liveRows,
-      storedRows,
-      rowCount: table.rowCount,
-      changedRows: changes.count,
-    })
-    const rewrites = floor > this.floor || keptUpTo < latestVersion
-    const confirmedUpTo = Math.max(floor, base?.at(-1)?.upTo ?? 0)
-    this.floor = floor
-
-    const segments: Segment[] = []
-    const forgettable: number[] = []
-    const taken = new Uint8Array(rewrites ? table.keys.length : 0)
-    let out: ByteWriter | undefined
-    let maxVersion = 0
-    let sliceEnd = SLICE_BYTES
-    const seal = (): void => {
-      if (!out) return
-      const sizeBytes = out.at
-      const columns = table.columns.map((column) => column.name)
-      const written = out
-      const ref = output.store(sealBlock(written, columns))
-      ref.then(
-        () => recycle(written),
-        () => {},
-      )
-      segments.push({ maxVersion, sizeBytes, ref })
-      out = undefined
-      maxVersion = 0
-    }
-
-    const take = (slot: number, changed: boolean): boolean => {
-      if (slot < taken.length) taken[slot] = 1
-      const version = this.versions[slot]
-      const empty = table.isEmpty(slot)
-      // A deletion is recorded for as long as some segment may hold the row.
-      if (empty && (kept.length === 0 || version === 0 || (!changed && version <= floor))) {
-        this.account(slot, 0, 0)
-        forgettable.push(slot)
-        return true
-      }
-      if (!out) {
-        this.latestVersion++
-        out = segmentWriter(table.shapes, segments.length > 0 ? SEGMENT_BYTES : changes.count * MIN_ROW_BYTES)
-      }
-      const rowStart = out.at
-      const valuesStart = beginRow(out, table.keys[slot] as FlatKey)
-      if (!empty) table.writeRow(slot, out)
-      endRow(out, valuesStart)
-      // A row written again only because its checkpoint is still pending keeps its version, so that it can be the base.
-      this.account(
-        slot,
-        changed || version <= confirmedUpTo ? this.latestVersion : version,
-        empty ? 0 : out.at - rowStart,
-      )
-      maxVersion = Math.max(maxVersion, this.versions[slot])
-      const withinSlice = out.at < sliceEnd
-      if (out.at >= SEGMENT_BYTES) seal()
-      return withinSlice
-    }
-
-    const alsoWants = (slot: number): boolean => {
-      const version = this.versions[slot]
-      return version !== 0 && taken[slot] === 0 && (version <= floor || version > keptUpTo)
-    }
-
-    const sweep = new RowSweep(table, changes, { take, alsoWants: rewrites ? alsoWants : undefined })
-    const snapshot = deferred<KeyedSnapshot>()
-    this.sweep = sweep
-    const finish = (): void => {
-      this.sweep = undefined
-      seal()
-      const layers = segments.length > 0 ? [...kept, { upTo: this.latestVersion, segments }] : kept
-      this.bases.remember(barrier, layers)
-      Promise.all(layers.flatMap((layer) => layer.segments.map((segment) => segment.ref))).then(
-        (refs) => snapshot.resolve({ range: this.range, segments: refs }),
-        snapshot.reject,
-      )
-    }
-    const capture = {
-      done: false,
-      snapshot: snapshot.promise,
-      step: (): boolean => {
-        if (output.congested) return false
-        sliceEnd = (out?.at ?? 0) + SLICE_BYTES
-        sweep.step()
-        for (const slot of forgettable.splice(0)) table.freeIfEmpty(slot)
-        capture.done = sweep.done
-        if (capture.done) finish()
-        return true
-      },
-    }
-    return capture
+    // Captures may follow each other with no batch between them.
+    this.afterBatch()
+    return this.rows.capture(barrier, output)
   }
 
-  async close(): Promise<void> {}
+  async close(): Promise<void> {
+    this.rows.close()
+  }
 
-  private account(slot: number, version: number, sizeBytes: number): void {
-    this.storedRows += Math.sign(version) - Math.sign(this.versions[slot])
-    this.liveRows += Math.sign(sizeBytes) - Math.sign(this.sizes[slot])
-    this.liveBytes += sizeBytes - this.sizes[slot]
-    this.versions[slot] = version
-    this.sizes[slot] = sizeBytes
+  private fits(): boolean {
+    this.budget.update()
+    return !this.budget.exceeded
+  }
+
+  private spill(): SpilledRows {
+    const spilled = new SpilledRows(this.store, this.range, this.host)
+    this.rows.close()
+    this.rows = spilled
+    return spilled
+  }
+
+  private keepToBudget(spilled: SpilledRows): void {
+    const { budget } = this
+    const { memoryBytes } = this.host
+    const { index } = spilled.log
+    if (index.sizeBytes > Math.max(NEGLIGIBLE_BYTES, SHARES.index * memoryBytes)) {
+      const reason = `the index of one subtask's ${index.count} keys no longer fits in its share of state.memory, ${Math.ceil(memoryBytes / 2 ** 10)} KB`
+      throw outgrown(reason, 'raise state.memory')
+    }
+    budget.budgetBytes = SHARES.table * Math.max((1 - SHARES.index) * memoryBytes, memoryBytes - index.sizeBytes)
+    if (budget.idleBytes > Math.max(NEGLIGIBLE_BYTES, SHARES.idleSlots * memoryBytes)) this.emptyTable(spilled)
+    else if (budget.exceeded) spilled.evict(budget.nextToLeave())
+    spilled.compactor.keepUp()
+  }
+
+  /** Its arrays do not shrink while it has rows. */
+  private emptyTable(spilled: SpilledRows): void {
+    spilled.evict(this.budget.nextToLeave(0))
+    this.table.shrink()
+  }
+
+  /** A row's due times may depend on its pages, so they are listed once all are there. */
+  private listStoredRows({ agendas, log }: SpilledRows): void {
+    if (!agendas.inUse || this.store.allDueAtEnd) return
+    for (const keys of log.keys(LISTING_BATCH_ROWS)) {
+      agendas.unlist(keys.filter((key) => !isPageKey(key)))
+      this.table.tidy()
+      this.afterBatch()
+    }
   }
 }

@@ -39,7 +39,7 @@ export interface SnapshotPlan {
 }
 
 /** Compaction starts here, which leaves it room to keep stored bytes under twice the live ones. */
-const MAX_STORED_RATIO = 1.6
+export const MAX_STORED_RATIO = 1.6
 const LAYERS_PER_MERGE = 8
 /** A layer of this size is worth its file. */
 const LARGE_LAYER_BYTES = 4 * 2 ** 20
@@ -71,20 +71,24 @@ function raisedFloor(layers: readonly Layer[], figures: TableFigures): number {
   return floor
 }
 
-/** Merges the newest layers once there are several small ones of like size, so that the number of files levels off. */
-function withoutSmallTail(layers: Layer[]): Layer[] {
-  let start = layers.length
+/**
+ * Where the newest layers begin that should be merged, or their number if none should. That is once there are several
+ * small ones of like size, so that the number of files levels off.
+ */
+export function smallTailStart(sizes: readonly number[], largeBytes: number): number {
+  let start = sizes.length
   for (let tailBytes = 0; start > 0; start--) {
-    const bytes = bytesOf(layers[start - 1])
-    if (bytes >= LARGE_LAYER_BYTES || (tailBytes > 0 && bytes > 2 * tailBytes)) break
+    const bytes = sizes[start - 1]
+    if (bytes >= largeBytes || (tailBytes > 0 && bytes > 2 * tailBytes)) break
     tailBytes += bytes
   }
-  return layers.length - start >= LAYERS_PER_MERGE ? layers.slice(0, start) : layers
+  return sizes.length - start >= LAYERS_PER_MERGE ? start : sizes.length
 }
 
 export function planSnapshot(base: readonly Layer[] | undefined, figures: TableFigures): SnapshotPlan {
   const floor = base ? raisedFloor(above(figures.floor, base), figures) : figures.latestVersion
-  const kept = withoutSmallTail(above(floor, base ?? []))
+  const layers = above(floor, base ?? [])
+  const kept = layers.slice(0, smallTailStart(layers.map(bytesOf), LARGE_LAYER_BYTES))
   // With nothing kept, no deletion needs recording any more.
   if (kept.length === 0) return { kept, floor: figures.latestVersion, keptUpTo: figures.latestVersion }
   return { kept, floor, keptUpTo: kept[kept.length - 1].upTo }

@@ -2,7 +2,7 @@ import type { ShapeTable } from '../../codec/shapes.js'
 import { ByteWriter } from '../../codec/writer.js'
 
 export const SEGMENT_BYTES = 8 * 2 ** 20
-const FULL_BUFFER_BYTES = SEGMENT_BYTES + 2 ** 16
+export const FULL_BUFFER_BYTES = SEGMENT_BYTES + 2 ** 16
 const MAX_SPARE_BUFFERS = 3
 
 /** Per thread. V8 answers a stream of new large buffers with one full garbage collection after another. */

@@ -1,4 +1,4 @@
-import { mkdir, rm } from 'node:fs/promises'
+import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
 import type { Barrier } from '../../core/barrier.js'
@@ -11,7 +11,7 @@ import { keyRangeOf } from '../../snapshot/rocksdb/keys.js'
 import { type DatabaseSnapshot, placeDatabase } from '../../snapshot/rocksdb/stored-database.js'
 import { orOutage } from '../../storage/file.js'
 import type { Backend, BackendHost, Capture, KeyedRestore, SnapshotOutput } from '../backend.js'
-import { RowBudget } from '../row-budget.js'
+import { RowBudget } from '../cold/row-budget.js'
 import { RowSweep } from '../row-sweep.js'
 import type { KeyedStore, TimeDomain } from '../store.js'
 import type { Changes, KeyedTable } from '../table.js'
@@ -24,11 +24,7 @@ import { Uploads } from './uploads.js'
 const SHARES = { table: 0.5, writeBuffer: 0.15, blockCache: 0.08, keyFilter: 0.07 }
 const MAX_FILTER_BYTES = 2 ** 24
 const WRITE_BUFFER_BYTES = { least: 2 ** 20, most: 2 ** 27 }
-/** While a snapshot keeps changed rows from being written, the table may outgrow its budget by this much. */
-const OVERDRAFT = 1.25
 const SLICE = { rows: 2048, bytes: 2 ** 20 }
-/** RocksDB takes writes much faster in key order, so rows leave many at a time. */
-const EVICTION_ROWS = 8192
 const MAX_SORTED_ROWS = 2 ** 18
 const PURGE_EVERY_MS = 20
 /** The database is compacted once deletions have made this share of it garbage. */
@@ -44,7 +40,6 @@ export class RocksDbBackend implements Backend {
   private sweep: RowSweep | undefined = undefined
   /** From a barrier until RocksDB has made its checkpoint, only that barrier's rows may be written. */
   private frozen = false
-  private hand = 0
   private lateCheck: LateCheck | undefined
   private checked = Promise.resolve()
   private purging: Generator<void> | undefined
@@ -63,13 +58,13 @@ export class RocksDbBackend implements Backend {
   }
 
   get full(): boolean {
-    return this.frozen && this.table.rowCount > OVERDRAFT * this.budget.maxRows
+    return this.frozen && this.budget.overdrawn
   }
 
   async open(restore: KeyedRestore | undefined): Promise<void> {
     const { range, host } = this
     const adopted = restore && partToAdopt(restore, range)
-    await orOutage('write', host.folder, () => mkdir(host.folder, { recursive: true }))
+    host.makeFolder()
     if (restore && adopted) await this.adopt(restore, adopted)
     const writeBufferBytes = Math.floor(SHARES.writeBuffer * host.memoryBytes)
     const memory = {
@@ -113,8 +108,7 @@ export class RocksDbBackend implements Backend {
 
   afterBatch(): void {
     this.budget.update()
-    const { maxRows } = this.budget
-    if (!this.frozen && this.table.rowCount > maxRows) this.evictDownTo(maxRows - Math.min(EVICTION_ROWS, maxRows >> 3))
+    if (!this.frozen && this.budget.exceeded) this.evict(this.budget.nextToLeave())
   }
 
   capture(barrier: Barrier, output: SnapshotOutput): Capture {
@@ -190,7 +184,7 @@ export class RocksDbBackend implements Backend {
     }
     if (parts.length === 0 || !(store.agendas.event || store.agendas.processing)) return
     table.tidy()
-    this.evictDownTo(0)
+    this.evict(this.budget.nextToLeave(0))
     for (const part of parts) {
       for (const entries of this.database.batches(keyRangeOf(overlap(part.range, this.range)), SLICE.rows)) {
         this.rows.listAnew(entries.map(({ key }) => key as FlatKey))
@@ -216,14 +210,9 @@ export class RocksDbBackend implements Backend {
     this.afterBatch()
   }
 
-  /** In the order in which the slots were filled, which needs no record of their use. */
-  private evictDownTo(rowCount: number): void {
+  /** RocksDB takes writes much faster in key order. */
+  private evict(leaving: readonly number[]): void {
     const { table, rows } = this
-    const leaving: number[] = []
-    while (table.rowCount - leaving.length > rowCount) {
-      this.hand = (this.hand + 1) % table.keys.length
-      if (table.keys[this.hand] !== undefined) leaving.push(this.hand)
-    }
     for (const slot of table.inHashOrder(leaving.filter((slot) => table.marks[slot] !== 0))) rows.write(slot)
     for (const slot of leaving) table.free(slot)
     rows.flush()

@@ -2,26 +2,20 @@ import { ByteReader } from '../../codec/reader.js'
 import { ByteWriter } from '../../codec/writer.js'
 import type { FlatKey } from '../../core/key.js'
 import type { DatabaseLayout, HashRange } from '../../snapshot/model.js'
+import { contains } from '../../snapshot/ranges.js'
 import type { Database } from '../../snapshot/rocksdb/database.js'
+import { keyRangeOf } from '../../snapshot/rocksdb/keys.js'
 import { routeOf } from '../../snapshot/row-key.js'
-import { grown } from '../arrays.js'
+import { resized } from '../arrays.js'
+import { ColdAgendas } from '../cold/cold-agendas.js'
 import type { Column } from '../column.js'
-import type { Agenda, KeyedStore, TimeDomain } from '../store.js'
+import type { KeyedStore, TimeDomain } from '../store.js'
 import type { KeyedTable } from '../table.js'
-import { DueList, type DueRows } from './due-list.js'
-import { EndScan } from './end-scan.js'
+import { DatabaseChunks } from './due-chunks.js'
 import type { KeyFilter } from './key-filter.js'
 
 /** What RocksDB adds to each entry, and its key. */
 const ENTRY_OVERHEAD_BYTES = 24
-
-interface Listing {
-  readonly domain: TimeDomain
-  readonly agenda: Agenda
-  readonly list: DueRows
-  /** By slot, a time at or before which the list is known to have the row. */
-  listed: Float64Array
-}
 
 /** Moves rows between the table and the database, and keeps the database's lists of due rows in step. */
 export class RowExchange {
@@ -31,13 +25,14 @@ export class RowExchange {
   private readonly out: ByteWriter
   /** The stored order, to which states are only ever appended. */
   private readonly columns: Column[]
-  private readonly listings: Listing[] = []
+  private readonly agendas: ColdAgendas
+  private readonly chunks: DatabaseChunks[] = []
   /** By slot, the size of the stored row; 0 if there is none. */
   private sizes = new Uint32Array(0)
   private nextChunkId: number
 
   constructor(
-    private readonly store: KeyedStore,
+    store: KeyedStore,
     private readonly database: Database,
     private readonly range: HashRange,
     stored: DatabaseLayout | undefined,
@@ -51,24 +46,22 @@ export class RowExchange {
     table.shapes.extend(stored?.shapes ?? [])
     this.out = new ByteWriter(table.shapes)
     this.nextChunkId = stored?.nextChunkId ?? 1
-    for (const domain of ['event', 'processing'] as const) {
-      const agenda = store.agendas[domain]
-      if (!agenda) continue
-      const list = store.allDueAtEnd
-        ? new EndScan(database, range)
-        : new DueList(database, domain, () => this.nextChunkId++)
-      agenda.stored = list
-      this.listings.push({ domain, agenda, list, listed: new Float64Array(0) })
-    }
+    this.agendas = new ColdAgendas(store, {
+      chunksOf: (domain) => {
+        const chunks = new DatabaseChunks(database, domain, () => this.nextChunkId++)
+        this.chunks.push(chunks)
+        return chunks
+      },
+      *keys(count) {
+        for (const entries of database.batches(keyRangeOf(range), count)) yield entries.map(({ key }) => key as FlatKey)
+      },
+    })
     table.track({
-      grow: (capacity) => {
-        this.sizes = grown(this.sizes, capacity)
-        for (const listing of this.listings)
-          listing.listed = grown(listing.listed, capacity).fill(Infinity, listing.listed.length)
+      resize: (capacity) => {
+        this.sizes = resized(this.sizes, capacity)
       },
       free: (slot) => {
         this.sizes[slot] = 0
-        for (const { listed } of this.listings) listed[slot] = Infinity
       },
     })
   }
@@ -106,17 +99,12 @@ export class RowExchange {
       table.readRow(slots[i], input, this.columns)
       this.sizes[slots[i]] = value.length
     }
-    if (this.listings.length === 0) return
-    for (const slot of slots) {
-      if (!this.isStored(slot)) continue
-      this.store.scheduleRow(slot)
-      for (const { agenda, listed } of this.listings) listed[slot] = agenda.index.due[slot]
-    }
+    if (this.agendas.inUse) for (const slot of slots) if (this.isStored(slot)) this.agendas.schedule(slot)
   }
 
   /** Call `flush` after the last. Returns the row's size. */
   write(slot: number): number {
-    const { table, out, database, store } = this
+    const { table, out, database } = this
     const key = table.keys[slot] as FlatKey
     const before = this.sizes[slot]
     out.at = 0
@@ -124,16 +112,7 @@ export class RowExchange {
       table.writeRow(slot, out, this.columns)
       database.put(key, out.written())
       this.written?.add(table.hashes[slot])
-      for (const { domain, agenda, list, listed } of this.listings) {
-        const due = agenda.index.due[slot]
-        if (due >= listed[slot]) continue
-        list.add(
-          due,
-          key,
-          domain === 'event' && Number.isFinite(store.latestTimestamp) ? store.latestTimestamp : store.frame.now,
-        )
-        listed[slot] = due
-      }
+      this.agendas.list(slot)
     } else if (before !== 0) {
       database.remove(key)
       this.garbageBytes += ENTRY_OVERHEAD_BYTES
@@ -144,34 +123,23 @@ export class RowExchange {
   }
 
   flush(): void {
-    for (const { list } of this.listings) list.flush()
+    this.agendas.flush()
   }
 
   /** Brings some of the stored rows that are due by `time` into the table. */
   recall(domain: TimeDomain, time: number): void {
-    const listing = this.listings.find((candidate) => candidate.domain === domain) as Listing
-    const { from, to } = this.range
-    const keys = listing.list.take(time).filter((key) => routeOf(key) >= from && routeOf(key) < to)
-    this.unlist(this.table.slotsOf(keys), [listing])
+    const keys = this.agendas.takeDue(domain, time).filter((key) => contains(this.range, routeOf(key)))
+    this.flush()
+    this.listAnew(keys, domain)
   }
 
   /** Not while a snapshot is under way, whose rows may still need what has been recalled since its barrier. */
   dropRecalled(): void {
-    for (const { list } of this.listings) list.dropTaken()
+    for (const chunks of this.chunks) chunks.dropTaken()
   }
 
-  /** Lists rows that were stored without being listed. */
-  listAnew(keys: readonly FlatKey[]): void {
-    this.unlist(this.table.slotsOf(keys), this.listings)
-  }
-
-  /** A row that is due at all must then be written again before it leaves memory, and before a checkpoint. */
-  private unlist(slots: readonly number[], listings: readonly Listing[]): void {
-    for (const { agenda, listed } of listings) {
-      for (const slot of slots) {
-        listed[slot] = Infinity
-        if (agenda.index.due[slot] !== Infinity) this.table.modify(slot)
-      }
-    }
+  /** For stored rows that are not listed. One that is due at all is written again before it leaves, or a checkpoint. */
+  listAnew(keys: readonly FlatKey[], domain?: TimeDomain): void {
+    for (const slot of this.agendas.unlist(keys, domain)) this.table.modify(slot)
   }
 }

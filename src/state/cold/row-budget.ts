@@ -1,5 +1,5 @@
 import { getHeapStatistics } from 'node:v8'
-import type { KeyedTable } from './table.js'
+import type { KeyedTable } from '../table.js'
 
 /** The index, the key, its hash, the marks, and what a backend and the time indexes keep by slot. */
 const SLOT_BYTES = 56
@@ -9,10 +9,19 @@ const BOX_BYTES = 16
 const SAMPLED_ROWS = 16
 const SAMPLED_ELEMENTS = 8
 const BATCHES_PER_SAMPLE = 8
+/** Values that take long to size up are sampled less often. */
+const VISITS_PER_BATCH = 32
 const MIN_ROWS = 16
+/** While a snapshot keeps changed rows from being written, the table may outgrow its budget by this much. */
+const OVERDRAFT = 1.25
+/** Rows leave many at a time, so that they can be sorted, and written in few calls. */
+const EVICTION_ROWS = 8192
+
+let visits = 0
 
 /** Roughly what a value takes on V8's heap. Of a long collection it looks at a few elements. */
 function heapBytes(value: unknown, depth = 0): number {
+  visits++
   if (typeof value === 'string') return 24 + value.length
   if (typeof value === 'number') return (value | 0) === value ? 0 : 16
   if (typeof value !== 'object' || value === null || depth > 8) return 0
@@ -31,31 +40,63 @@ function heapBytes(value: unknown, depth = 0): number {
 
 /** How many of a table's rows fit in its share of the memory, by sampled sizes, with the heap's figures as a backstop. */
 export class RowBudget {
-  maxRows = Infinity
+  private maxRows = Infinity
   private boxedBytes: number | undefined
-  private batches = 0
+  private batchesToSkip = 0
+  private hand = 0
   private nextSlot = 0
 
   constructor(
     private readonly table: KeyedTable,
-    private readonly budgetBytes: number,
+    public budgetBytes: number,
   ) {}
+
+  get exceeded(): boolean {
+    return this.table.rowCount > this.maxRows
+  }
+
+  get overdrawn(): boolean {
+    return this.table.rowCount > OVERDRAFT * this.maxRows
+  }
+
+  /** What the table's arrays hold for slots that it needed when more rows fitted. */
+  get idleBytes(): number {
+    const idleSlots = Math.max(0, this.table.keys.length - OVERDRAFT * this.maxRows)
+    return idleSlots * this.table.columns.reduce((sum, column) => sum + column.packedBytesPerSlot, SLOT_BYTES)
+  }
 
   /** Call after each batch. */
   update(): void {
     const { table } = this
-    if (this.batches++ % BATCHES_PER_SAMPLE !== 0 || table.rowCount === 0) return
+    if (--this.batchesToSkip > 0 || table.rowCount === 0) return
+    visits = 0
     const sample = this.sample()
     if (sample === undefined) return
-    this.boxedBytes = sample + 0.9 * ((this.boxedBytes ?? sample) - sample)
+    this.batchesToSkip = Math.max(BATCHES_PER_SAMPLE, visits / VISITS_PER_BATCH)
+    const { used_heap_size: used, heap_size_limit: limit, external_memory: external } = getHeapStatistics()
+    // One huge value in a sample must not make a million small rows look larger than the whole heap.
+    this.boxedBytes = Math.min(
+      sample + 0.9 * ((this.boxedBytes ?? sample) - sample),
+      (used + external) / table.rowCount,
+    )
     const columnBytes = table.columns.reduce(
       (sum, { packedBytesPerSlot, boxed }) =>
         sum + packedBytesPerSlot + (boxed ? BOX_BYTES + boxed.parkedBytes / table.rowCount : 0),
       0,
     )
     const fitting = this.budgetBytes / (SLOT_BYTES + columnBytes + HEAP_SLACK * this.boxedBytes)
-    const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics()
     this.maxRows = Math.floor(Math.max(MIN_ROWS, used > 0.8 * limit ? Math.min(fitting, table.rowCount / 2) : fitting))
+  }
+
+  /** The slots to free so that `staying` rows are left: in the order in which they were filled, which needs no record. */
+  nextToLeave(staying = this.maxRows - Math.min(EVICTION_ROWS, this.maxRows >> 3)): number[] {
+    const { keys, rowCount } = this.table
+    const leaving: number[] = []
+    while (rowCount - leaving.length > staying) {
+      this.hand = (this.hand + 1) % keys.length
+      if (keys[this.hand] !== undefined) leaving.push(this.hand)
+    }
+    return leaving
   }
 
   private sample(): number | undefined {

@@ -1,12 +1,12 @@
 import type { FlatKey } from '../../core/key.js'
-import type { HashRange } from '../../snapshot/model.js'
-import type { Database } from '../../snapshot/rocksdb/database.js'
-import { keyRangeOf } from '../../snapshot/rocksdb/keys.js'
 import { isPageKey } from '../../snapshot/row-key.js'
 import { END_OF_INPUT } from '../store.js'
 import type { DueRows } from './due-list.js'
 
 const ROWS_PER_RECALL = 2048
+
+/** Goes through the keys of the stored rows, up to `count` at a time. Rows may be written meanwhile. */
+export type StoredKeys = (count: number) => Iterator<FlatKey[]>
 
 /**
  * Stands in for a due list where every row is due at the end of the input, and not before. Endless input would never
@@ -14,14 +14,11 @@ const ROWS_PER_RECALL = 2048
  */
 export class EndScan implements DueRows {
   earliest = END_OF_INPUT
-  private scan: Iterator<{ readonly key: unknown }[]> | undefined
+  private scan: Iterator<FlatKey[]> | undefined
   /** Rows that have left memory since the scan began, and that it may have passed. */
   private readonly again: FlatKey[] = []
 
-  constructor(
-    private readonly database: Database,
-    private readonly range: HashRange,
-  ) {}
+  constructor(private readonly storedKeys: StoredKeys) {}
 
   add(_time: number, key: FlatKey): void {
     if (!this.scan) return
@@ -32,14 +29,12 @@ export class EndScan implements DueRows {
   take(time: number): FlatKey[] {
     if (time < this.earliest) return []
     if (this.again.length > 0) return this.again.splice(-ROWS_PER_RECALL)
-    this.scan ??= this.database.batches(keyRangeOf(this.range), ROWS_PER_RECALL)[Symbol.iterator]()
+    this.scan ??= this.storedKeys(ROWS_PER_RECALL)
     const batch = this.scan.next()
-    if (!batch.done) return batch.value.map(({ key }) => key as FlatKey).filter((key) => !isPageKey(key))
+    if (!batch.done) return batch.value.filter((key) => !isPageKey(key))
     this.earliest = Infinity
     return []
   }
 
   flush(): void {}
-
-  dropTaken(): void {}
 }

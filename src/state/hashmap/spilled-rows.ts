@@ -1,0 +1,162 @@
+import { rmSync } from 'node:fs'
+import { join } from 'node:path'
+import type { ByteWriter } from '../../codec/writer.js'
+import type { Barrier } from '../../core/barrier.js'
+import { deferred } from '../../core/deferred.js'
+import type { FlatKey } from '../../core/key.js'
+import type { HashRange, KeyedSnapshot } from '../../snapshot/model.js'
+import { resized } from '../arrays.js'
+import type { BackendHost, Capture, SnapshotOutput } from '../backend.js'
+import { ColdAgendas } from '../cold/cold-agendas.js'
+import { RowSweep } from '../row-sweep.js'
+import type { KeyedStore, TimeDomain } from '../store.js'
+import type { KeyedTable, TableBacking } from '../table.js'
+import { Compactor } from './log/compactor.js'
+import { LogChunks } from './log/log-chunks.js'
+import { LogUploads } from './log/log-uploads.js'
+import { RowLog } from './log/row-log.js'
+
+const SLICE_BYTES = 2 ** 20
+
+/** The rows of a `hashmap` subtask that has outgrown its memory: a log on the local disk, with the table as its cache. */
+export class SpilledRows implements TableBacking {
+  readonly log: RowLog
+  readonly compactor: Compactor
+  readonly uploads: LogUploads
+  readonly agendas: ColdAgendas
+  /** From a barrier until its files are sealed, only that barrier's rows may be written. */
+  capturing = false
+  private readonly table: KeyedTable
+  private readonly chunks: LogChunks[] = []
+  /** By slot, the size of the stored row; 0 if there is none. */
+  private sizes = new Uint32Array(0)
+  private sweep: RowSweep | undefined = undefined
+
+  /** The rows that the table has become changes to an empty log. */
+  constructor(
+    store: KeyedStore,
+    private readonly range: HashRange,
+    private readonly host: BackendHost,
+  ) {
+    const { table } = store
+    this.table = table
+    host.makeFolder()
+    const columns = table.columns.map(({ name }) => name)
+    this.log = new RowLog(join(host.folder, 'rows-'), table.shapes, columns)
+    this.compactor = new Compactor(this.log)
+    this.uploads = new LogUploads(host.fail)
+    this.agendas = new ColdAgendas(store, {
+      chunksOf: (domain) => {
+        const chunks = new LogChunks(join(host.folder, `due-${domain}-`))
+        this.chunks.push(chunks)
+        return chunks
+      },
+      keys: (count) => this.log.keys(count),
+    })
+    table.track({
+      resize: (capacity) => {
+        this.sizes = resized(this.sizes, capacity)
+      },
+      free: (slot) => {
+        this.sizes[slot] = 0
+      },
+    })
+    for (let slot = 0; slot < table.keys.length; slot++) {
+      if (table.keys[slot] === undefined) continue
+      if (table.isEmpty(slot)) table.free(slot)
+      else table.modify(slot)
+    }
+  }
+
+  fetch(slots: readonly number[]): void {
+    const { table, log, agendas } = this
+    log.index.touch(table.hashes, slots)
+    for (const slot of slots) {
+      const input = log.read(table.keys[slot] as FlatKey, table.hashes[slot])
+      if (!input) continue
+      this.sizes[slot] = log.foundBytes
+      table.readRow(slot, input, table.columns)
+    }
+    if (agendas.inUse) for (const slot of slots) if (this.sizes[slot] !== 0) agendas.schedule(slot)
+  }
+
+  beforeChange(slot: number): void {
+    this.sweep?.secure(slot)
+  }
+
+  mayForget(slot: number): boolean {
+    return this.sizes[slot] === 0 && this.sweep?.lacks(slot) !== true
+  }
+
+  recall(domain: TimeDomain, time: number): void {
+    this.agendas.unlist(this.agendas.takeDue(domain, time), domain)
+  }
+
+  evict(slots: readonly number[]): void {
+    const { table, agendas } = this
+    for (const slot of slots) {
+      if (table.marks[slot] !== 0) this.write(slot)
+      if (this.sizes[slot] !== 0) agendas.list(slot)
+      table.free(slot)
+    }
+  }
+
+  /** Stores a row that was put into the table without a look at the log, and frees its slot. */
+  writeThrough(slot: number): void {
+    const { table } = this
+    this.sizes[slot] = this.log.sizeOf(table.keys[slot] as FlatKey, table.hashes[slot])
+    this.write(slot)
+    table.free(slot)
+  }
+
+  capture(barrier: Barrier, output: SnapshotOutput): Capture {
+    const { table, log } = this
+    const emptied: number[] = []
+    let sliceEnd = 0
+    const take = (slot: number): boolean => {
+      this.write(slot)
+      if (this.sizes[slot] === 0) emptied.push(slot)
+      return log.writtenBytes < sliceEnd
+    }
+    const snapshot = deferred<KeyedSnapshot>()
+    this.sweep = new RowSweep(table, table.cutChanges(), { take })
+    this.capturing = true
+    const capture = {
+      done: false,
+      snapshot: snapshot.promise,
+      step: (): boolean => {
+        if (this.sweep) {
+          sliceEnd = log.writtenBytes + SLICE_BYTES
+          this.sweep.step()
+          for (const slot of emptied.splice(0)) table.freeIfEmpty(slot)
+          if (!this.sweep.done) return true
+          this.sweep = undefined
+        }
+        if (this.compactor.step()) return true
+        log.seal()
+        this.uploads
+          .store(log.sealed, barrier, output)
+          .then((segments) => snapshot.resolve({ range: this.range, segments }), snapshot.reject)
+        this.capturing = false
+        capture.done = true
+        return true
+      },
+    }
+    return capture
+  }
+
+  close(): void {
+    this.log.close()
+    for (const chunks of this.chunks) chunks.close()
+    rmSync(this.host.folder, { recursive: true, force: true, maxRetries: 2 })
+  }
+
+  private write(slot: number): void {
+    const { keys, hashes } = this.table
+    this.sizes[slot] = this.log.write(keys[slot] as FlatKey, hashes[slot], this.sizes[slot], this.writeValues, slot)
+  }
+
+  private readonly writeValues = (slot: number, out: ByteWriter): void => {
+    if (!this.table.isEmpty(slot)) this.table.writeRow(slot, out)
+  }
+}
