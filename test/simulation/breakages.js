@@ -66,7 +66,7 @@ export const BREAKAGES = {
   // What is valid of a file only narrows, so that a key cleared after a scale-up cannot come back.
   'range-widens': {
     edits: [
-      edit('state/hashmap/backend', ' && sameRange(first.range, range)', ' && restore.parts.length === 1'),
+      edit('state/hashmap/resident-rows', ' && sameRange(first.range, range)', ' && restore.parts.length === 1'),
       edit('state/keyed-state', 'wanted = overlap(this.range, part.range)', 'wanted = this.range'),
     ],
   },
