@@ -3,7 +3,7 @@ import { deepStrictEqual } from 'node:assert'
 import { describe, it } from 'vitest'
 import { aggregating, avg, list, map, reducing, value } from '../../src/index.js'
 import { PAGE_ENTRIES } from '../../src/state/pages.js'
-import { BACKENDS } from '../support/backends.js'
+import { BACKENDS, SPILLING } from '../support/backends.js'
 import { KeyedHarness, scripted } from '../support/keyed-harness.js'
 import { Random, range, seeds } from '../support/random.js'
 import { INITIAL, onModel } from './model.js'
@@ -183,10 +183,10 @@ class Trial {
   }
 }
 
-/** So little memory that values are parked between batches. */
-const PARKING = { backend: 'hashmap', memory: 1024 }
+/** Every row stays in memory, with its values parked between batches. */
+const PARKING = { backend: 'hashmap', parkAbove: 0 }
 
-describe.each([...BACKENDS, PARKING])('on %j', (backend) => {
+describe.each([...BACKENDS, PARKING, SPILLING])('on %j', (backend) => {
   it.each(seeds(4))('state and timers agree with the model (seed %i)', async (seed) => {
     await new Trial(new Random(seed), undefined).run(backend)
   })

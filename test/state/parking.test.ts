@@ -42,7 +42,7 @@ it.each(seeds(2))('a byte heap agrees with a map, and stays in proportion to it 
 })
 
 it('a value is parked while it is small, and keeps its changes as it grows and shrinks', async () => {
-  const harness = await KeyedHarness.open({ backend: 'hashmap', memory: 1024 }, scripted({ s: value({ initial: [] }) }))
+  const harness = await KeyedHarness.open({ backend: 'hashmap', parkAbove: 0 }, scripted({ s: value({ initial: [] }) }))
   const isParked = () => harness.subtasks[0].store.table.columns[0].boxed.objectAt(0) === undefined
   const read = (from) => from.at('key', ({ s }) => s.peek())
   harness.at('key', ({ s }) => s.get().push('a'))

@@ -8,6 +8,9 @@ export const BACKENDS = [
 /** With so little memory, `hashmap` spills all but a few rows of each subtask to its local files. */
 export const SPILLING = { backend: 'hashmap', memory: 1024 } as const
 
+/** Those on which rows keep leaving memory. */
+export const OUTGROWING = [BACKENDS[1], SPILLING]
+
 /** One of them, as the command line takes it. */
 export function flagsFor({ backend, memory }: { backend: string; memory?: number }) {
   const keys = [`state.backend.type=${backend}`, ...(memory ? [`taskmanager.memory.managed.size=${memory}`] : [])]

@@ -158,8 +158,8 @@ export class KeyedHarness {
   }
 
   /** A new attempt from that checkpoint, perhaps of changed code. This one can go on beside it. */
-  restore(saved, { parallelism = saved.subtasks.length, build = undefined } = {}) {
-    const next = new KeyedHarness(this.settings, build ? definitionOf(build) : this.definition)
+  restore(saved, { parallelism = saved.subtasks.length, build = undefined, settings = this.settings } = {}) {
+    const next = new KeyedHarness(settings, build ? definitionOf(build) : this.definition)
     Object.assign(next, { storage: this.storage, now: this.now, baseId: saved.checkpointId })
     return next.start(parallelism, saved)
   }
@@ -169,6 +169,7 @@ export class KeyedHarness {
     for (const subtask of range(parallelism)) {
       const frame = Object.assign(new Frame(), { now: this.now })
       const state = new KeyedState(frame, { subtask, parallelism }, this.backendHost())
+      state.store.table.parkAbove = this.settings.parkAbove ?? state.store.table.parkAbove
       onTestFinished(() => state.backend.close())
       const context = {
         ...{ subtask, parallelism, frame, counters: { records: 0, late: 0, rejected: 0 } },
