@@ -64,8 +64,8 @@ export interface Backend extends TableBacking {
   readonly full: boolean
   /** No slot is in use, so rows may leave memory. */
   afterBatch(): void
-  /** Brings some rows that are due, and not in memory, into the table. */
-  recall(domain: TimeDomain, time: number): void
+  /** Brings some rows that are due, and not in memory, into the table. `limit` of them are about to be woken. */
+  recall(domain: TimeDomain, time: number, limit: number): void
   capture(barrier: Barrier, output: SnapshotOutput): Capture
   close(): Promise<void>
 }

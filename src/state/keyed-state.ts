@@ -105,7 +105,7 @@ export class KeyedState {
   wakeRows(domain: TimeDomain, time: number, limit: number): number {
     const { store } = this
     const agenda = store.agendas[domain] as Agenda
-    if (agenda.index.earliest > time) this.backend.recall(domain, time)
+    if (agenda.index.earliest > time) this.backend.recall(domain, time, limit)
     let woken = 0
     for (let touched = 0; woken < limit && agenda.index.earliest <= time; woken++) {
       if (woken >= touched) touched = woken + this.touchUpcoming(agenda)

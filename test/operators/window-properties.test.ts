@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest'
 import { count, counting, fromItems, generate, session, sum, tumbling } from '../../src/index.js'
-import { BACKENDS } from '../support/backends.js'
+import { BACKENDS, SPILLING } from '../support/backends.js'
 import { KeyedHarness } from '../support/keyed-harness.js'
 import { Random, range, seeds } from '../support/random.js'
 import { collect, sorted } from './collect.js'
@@ -27,7 +27,7 @@ async function expectJobAgrees({ events, shape, maxDelay, summary }, options) {
   return expected
 }
 
-describe.each(BACKENDS)('on $backend', (state) => {
+describe.each([...BACKENDS, SPILLING])('on %j', (state) => {
   describe.each(KINDS)('%s windows', (kind) => {
     const cases = Object.keys(SUMMARIES).flatMap((name, index) => seeds(2).map((seed) => [name, seed * 10 + index]))
 
@@ -89,7 +89,7 @@ describe.each(BACKENDS)('on $backend', (state) => {
     expect(late.length).toBeGreaterThan(100)
   })
 
-  it.each([1, 3])(
+  it.each(state === SPILLING ? [2] : [1, 3])(
     'with more keys than combining holds, the totals are exact at parallelism %i',
     async (parallelism) => {
       const at = (index) => ({ key: index % 60_000, time: Math.floor(index / 1000) })

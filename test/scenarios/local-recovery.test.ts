@@ -12,35 +12,14 @@ import {
 } from 'node:fs'
 import { basename, join } from 'node:path'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { createJob, value } from 'weirflow'
-import { writeFiles } from 'weirflow/files'
 import { FileStorage } from '../../dist/storage/file.js'
 import { userTemporaryFolder } from '../../src/config/temporary-folder.js'
 import { filesOf } from '../../src/snapshot/files.js'
 import { decodeMetadata } from '../../src/snapshot/metadata.js'
 import { project, startWeirflow, until } from '../cli/project.js'
-import { failure, fedSource, filesIn, linesIn, upTo, workspace } from '../operations/jobs.js'
+import { failure, filesIn, linesIn, upTo, workspace } from '../operations/jobs.js'
 import { BACKENDS } from '../support/backends.js'
-
-const KEYS = 3000
-const textOf = (n) => `${n}`.padEnd(1000, '.')
-
-/** Keeps 3 MB. From the second record of a key on, it says whether the key's state was right. */
-function textsJob(feed, out) {
-  const job = createJob('texts')
-  job
-    .source('events', fedSource(feed))
-    .keyBy((n) => n % KEYS)
-    .process('texts', {
-      state: { text: value() },
-      onRecord(n, { state }, emit) {
-        if (n >= KEYS) emit(state.text.peek() === textOf(n - KEYS))
-        state.text.set(textOf(n))
-      },
-    })
-    .sink('out', writeFiles(out))
-  return job
-}
+import { KEYS, textsJob } from './jobs/texts.js'
 
 const filesOfCheckpoint = (path) => filesOf(decodeMetadata(readFileSync(join(path, '_metadata')), path))
 const largestOf = (files) => files.reduce((a, b) => (a.sizeBytes > b.sizeBytes ? a : b))

@@ -3,12 +3,12 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { committedRows, project } from '../cli/project.js'
 import { differences, strayFiles } from '../runtime/harness.js'
-import { BACKENDS, flagsFor } from '../support/backends.js'
+import { BACKENDS, flagsFor, SPILLING } from '../support/backends.js'
 import { runUnderKills } from '../support/random-kills.js'
 import { bankData } from './jobs/bank-books.js'
 
-test.each(BACKENDS)(
-  'dozens of kills and rescales leave the output of a plain loop, on $backend',
+test.each([...BACKENDS, SPILLING])(
+  'dozens of kills and rescales leave the output of a plain loop, on %j',
   { timeout: 600_000 },
   async (backend) => {
     const { files, books } = bankData(1)
@@ -18,7 +18,7 @@ test.each(BACKENDS)(
       cwd,
       job: join(import.meta.dirname, 'jobs/bank.ts'),
       seed: 1,
-      kills: 24,
+      kills: backend === SPILLING ? 8 : 24,
       args: flagsFor(backend),
       afterKill: () => progress.add(committedRows(join(cwd, 'out/so-far')).length),
     })
@@ -29,6 +29,6 @@ test.each(BACKENDS)(
     }
     expect(existsSync(join(cwd, '.weirflow/bank/late'))).toBe(false)
     expect(strayFiles(join(cwd, '.weirflow/bank'))).toEqual([])
-    expect(progress.size, 'the kills were spread over the input').toBeGreaterThan(5)
+    expect(progress.size, 'the kills were spread over the input').toBeGreaterThan(backend === SPILLING ? 1 : 5)
   },
 )

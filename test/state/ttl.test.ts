@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
 import { aggregating, count, fromItems, list, map, raw, reducing, value } from '../../src/index.js'
 import { collect } from '../operators/collect.js'
-import { BACKENDS } from '../support/backends.js'
+import { BACKENDS, SPILLING } from '../support/backends.js'
 import { KeyedHarness, scripted, storedBytes } from '../support/keyed-harness.js'
 import { range } from '../support/random.js'
 
@@ -19,7 +19,7 @@ const GONE = THERE.map(() => undefined)
 const fill = (size) => (s) => void range(size).map((n) => [s.value.set(n), s.list.add(n), s.map.set(n, n)])
 const sizes = (s) => [s.value.get() !== undefined, s.list.get().length, s.map.keys().length]
 
-describe.each(BACKENDS)('on $backend', (backend) => {
+describe.each([...BACKENDS, SPILLING])('on %j', (backend) => {
   describe.each(['event', 'processing'])('a ttl in %s time', (time) => {
     /** Only the ttl's own kind of time moves. `at` leaves the background removal behind, and `pass` runs it. */
     function drive(harness) {

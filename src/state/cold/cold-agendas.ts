@@ -65,9 +65,9 @@ export class ColdAgendas {
     for (const { list } of this.listings) list.flush()
   }
 
-  /** Takes some of the rows that are due by `time` off the list. Pass their keys to `unlist`. */
-  takeDue(domain: TimeDomain, time: number): FlatKey[] {
-    return (this.listings.find((listing) => listing.domain === domain) as Listing).list.take(time)
+  /** Takes up to `limit` rows that are due by `time` off the list. Pass their keys to `unlist`. */
+  takeDue(domain: TimeDomain, time: number, limit: number): FlatKey[] {
+    return (this.listings.find((listing) => listing.domain === domain) as Listing).list.take(time, limit)
   }
 
   /** Brings rows into the table that one list, or every list, lacks. Gives the slots of those that need listing. */

@@ -12,9 +12,6 @@ import type { FlatKey } from '../../core/key.js'
 
 const PAIRS_PER_CHUNK = 512
 const MAX_OPEN_CHUNKS = 256
-/** Rows come back into memory this long before they are due, so that a chunk is not cut at every tick. */
-const LOOKAHEAD_MS = 1024
-const CHUNKS_PER_RECALL = 4
 const NO_SHAPES = new ShapeTable()
 const encodeKey = createEncoder()
 
@@ -22,8 +19,10 @@ const encodeKey = createEncoder()
 export interface DueChunks {
   /** Of the chunks that have not been taken. */
   readonly earliest: number
+  /** Rows come back into memory this long before they are due, where cutting a chunk at every tick costs too much. */
+  readonly lookaheadMs: number
   put(time: number, chunk: Uint8Array): void
-  /** The earliest ones that are due by `time`. No chunk is given twice. */
+  /** Up to `limit` of the earliest ones that are due by `time`. No chunk is given twice. */
   take(time: number, limit: number): Uint8Array[]
 }
 
@@ -49,7 +48,7 @@ export class DueList {
 
   /** It is in a stored chunk after the next `flush`. */
   add(time: number, key: FlatKey, now: number): void {
-    const width = 2 ** Math.ceil(Math.log2(Math.max(LOOKAHEAD_MS, Math.abs(time - now) / 8)))
+    const width = 2 ** Math.ceil(Math.log2(Math.max(1, this.chunks.lookaheadMs, Math.abs(time - now) / 8)))
     const bucket = Math.floor(time / width) * width
     const chunk = this.open.get(bucket) ?? { out: new ByteWriter(NO_SHAPES), earliest: time, pairs: 0 }
     if (chunk.pairs++ === 0) this.open.set(bucket, chunk)
@@ -61,28 +60,37 @@ export class DueList {
     if (this.open.size > MAX_OPEN_CHUNKS) this.flush()
   }
 
-  /** Stores the open chunks that are due by `time`. */
-  flush(time = Infinity): void {
+  flush(): void {
+    for (const [bucket, chunk] of this.open) this.close(bucket, chunk)
     this.earliestOpen = Infinity
-    for (const [bucket, chunk] of this.open) {
-      if (chunk.earliest <= time) this.close(bucket, chunk)
-      else this.earliestOpen = Math.min(this.earliestOpen, chunk.earliest)
-    }
   }
 
-  /** Gives the keys of some of the pairs that are due by `time` or soon after. */
-  take(time: number): FlatKey[] {
-    if (this.earliestOpen <= time) this.flush(time)
+  /** Gives the keys of up to `limit` pairs that are due by `time`, or within the lookahead. */
+  take(time: number, limit: number): FlatKey[] {
+    const chunks = this.takeOpen(time)
+    if (chunks.length === 0) chunks.push(...this.chunks.take(time, Math.ceil(limit / PAIRS_PER_CHUNK)))
     const keys: FlatKey[] = []
-    for (const chunk of this.chunks.take(time, CHUNKS_PER_RECALL)) {
+    for (const chunk of chunks) {
       for (const input = new ByteReader(chunk, NO_SHAPES); input.at < chunk.length; ) {
         const due = input.float64()
         const rowKey = decodeValue(input) as FlatKey
-        if (due <= time + LOOKAHEAD_MS) keys.push(rowKey)
+        if (keys.length < limit && due <= time + this.chunks.lookaheadMs) keys.push(rowKey)
         else this.add(due, rowKey, time)
       }
     }
     return keys
+  }
+
+  /** One open chunk that is due, if there is any. */
+  private takeOpen(time: number): Uint8Array[] {
+    const taken: Uint8Array[] = []
+    if (this.earliestOpen > time) return taken
+    this.earliestOpen = Infinity
+    for (const [bucket, { out, earliest }] of this.open) {
+      if (earliest > time || taken.length > 0) this.earliestOpen = Math.min(this.earliestOpen, earliest)
+      else if (this.open.delete(bucket)) taken.push(out.written())
+    }
+    return taken
   }
 
   private close(bucket: number, { out, earliest }: OpenChunk): void {

@@ -3,7 +3,7 @@ import { isPageKey } from '../../snapshot/row-key.js'
 import { END_OF_INPUT } from '../store.js'
 import type { DueRows } from './due-list.js'
 
-const ROWS_PER_RECALL = 2048
+const KEYS_PER_BATCH = 2048
 
 /** Goes through the keys of the stored rows, up to `count` at a time. Rows may be written meanwhile. */
 export type StoredKeys = (count: number) => Iterator<FlatKey[]>
@@ -15,25 +15,26 @@ export type StoredKeys = (count: number) => Iterator<FlatKey[]>
 export class EndScan implements DueRows {
   earliest = END_OF_INPUT
   private scan: Iterator<FlatKey[]> | undefined
-  /** Rows that have left memory since the scan began, and that it may have passed. */
-  private readonly again: FlatKey[] = []
+  /** Rows that the scan has found, or that have left memory since it began, and that it may have passed. */
+  private readonly waiting: FlatKey[] = []
 
   constructor(private readonly storedKeys: StoredKeys) {}
 
   add(_time: number, key: FlatKey): void {
     if (!this.scan) return
-    this.again.push(key)
+    this.waiting.push(key)
     this.earliest = END_OF_INPUT
   }
 
-  take(time: number): FlatKey[] {
+  take(time: number, limit: number): FlatKey[] {
     if (time < this.earliest) return []
-    if (this.again.length > 0) return this.again.splice(-ROWS_PER_RECALL)
-    this.scan ??= this.storedKeys(ROWS_PER_RECALL)
-    const batch = this.scan.next()
-    if (!batch.done) return batch.value.filter((key) => !isPageKey(key))
-    this.earliest = Infinity
-    return []
+    if (this.waiting.length === 0) {
+      this.scan ??= this.storedKeys(KEYS_PER_BATCH)
+      const batch = this.scan.next()
+      if (batch.done) this.earliest = Infinity
+      else this.waiting.push(...batch.value.filter((key) => !isPageKey(key)))
+    }
+    return this.waiting.splice(-limit)
   }
 
   flush(): void {}

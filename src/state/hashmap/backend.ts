@@ -85,8 +85,8 @@ export class HashmapBackend implements Backend {
     return this.rows.mayForget(slot)
   }
 
-  recall(domain: TimeDomain, time: number): void {
-    if (this.rows instanceof SpilledRows) this.rows.recall(domain, time)
+  recall(domain: TimeDomain, time: number, limit: number): void {
+    if (this.rows instanceof SpilledRows) this.rows.recall(domain, time, limit)
   }
 
   afterBatch(): void {

@@ -88,8 +88,8 @@ export class SpilledRows implements TableBacking {
     return this.sizes[slot] === 0 && this.sweep?.lacks(slot) !== true
   }
 
-  recall(domain: TimeDomain, time: number): void {
-    this.agendas.unlist(this.agendas.takeDue(domain, time), domain)
+  recall(domain: TimeDomain, time: number, limit: number): void {
+    this.agendas.unlist(this.agendas.takeDue(domain, time, limit), domain)
   }
 
   evict(slots: readonly number[]): void {

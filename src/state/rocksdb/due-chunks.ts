@@ -7,6 +7,7 @@ const PREFIXES = { event: 1, processing: 2 }
 /** A due list's chunks as entries of the database, in the order of their times, and so part of its checkpoints. */
 export class DatabaseChunks implements DueChunks {
   earliest = Infinity
+  readonly lookaheadMs = 1024
   private readonly prefix: number
   private readonly taken = new Set<string>()
 

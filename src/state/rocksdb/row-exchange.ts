@@ -16,6 +16,8 @@ import type { KeyFilter } from './key-filter.js'
 
 /** What RocksDB adds to each entry, and its key. */
 const ENTRY_OVERHEAD_BYTES = 24
+/** Seeks are slow, so rows come back many at a time. */
+const ROWS_PER_RECALL = 2048
 
 /** Moves rows between the table and the database, and keeps the database's lists of due rows in step. */
 export class RowExchange {
@@ -128,7 +130,9 @@ export class RowExchange {
 
   /** Brings some of the stored rows that are due by `time` into the table. */
   recall(domain: TimeDomain, time: number): void {
-    const keys = this.agendas.takeDue(domain, time).filter((key) => contains(this.range, routeOf(key)))
+    // A snapshot under way needs the pairs of the rows that it has written, so none is taken before it is stored.
+    this.flush()
+    const keys = this.agendas.takeDue(domain, time, ROWS_PER_RECALL).filter((key) => contains(this.range, routeOf(key)))
     this.flush()
     this.listAnew(keys, domain)
   }

@@ -12,6 +12,7 @@ const writeChunk = (chunk: Uint8Array | undefined, out: ByteWriter): void => chu
 
 /** A due list's chunks as the rows of a log of their own. No checkpoint has it: a restore lists the rows anew. */
 export class LogChunks implements DueChunks {
+  readonly lookaheadMs = 0
   private readonly log: RowLog
   private readonly compactor: Compactor
   private readonly order = new MinHeap<{ readonly time: number; readonly id: number }>((a, b) => a.time < b.time)

@@ -14,7 +14,7 @@ import { RowIndex } from './row-index.js'
 
 /** An address is a row's offset, which is below `SEGMENT_BYTES`, times this, plus its file's id, which is not 0. */
 const FILE_IDS = 2 ** 17
-const MIN_FILE_BYTES = 2 ** 12
+const MIN_FILE_BYTES = 2 ** 14
 /** A file is at most about this share of the live rows, so that compaction works in small steps. */
 const FILE_SHARE = 1 / 8
 const WRITE_BYTES = 2 ** 18
