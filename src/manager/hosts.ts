@@ -45,7 +45,7 @@ function deathOf(worker: number, cause: unknown): StreamError {
   if (codeOf(cause) === 'ERR_WORKER_OUT_OF_MEMORY') {
     return new StreamError(
       'user-code',
-      `Worker ${worker} ran out of memory. Give state a ttl or clear it, or use the rocksdb backend.`,
+      `Worker ${worker} ran out of memory. Lower state.memory, so that more of the state is kept on disk, or look for what else the job holds.`,
       { cause },
     )
   }

@@ -30,7 +30,9 @@ export class TimeIndex {
   constructor(private readonly table: KeyedTable) {
     table.track({
       resize: (capacity) => {
-        this.due = resized(this.due, capacity).fill(Infinity, this.due.length)
+        const before = this.due.length
+        this.due = resized(this.due, capacity).fill(Infinity, before)
+        if (capacity < before) this.dropStaleEntries()
       },
       free: (slot) => {
         this.due[slot] = Infinity
