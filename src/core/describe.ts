@@ -1,9 +1,12 @@
 import { inspect } from 'node:util'
+import { redactCode } from './secrets.js'
 
 export { formatBytes } from './figures.js'
 
-/** A user's value, short enough for an error message. */
+/** A user's value, short enough for an error message. It may be a connection that was put in the wrong place. */
 export function describeValue(value: unknown): string {
-  const text = inspect(value, { depth: 1, maxArrayLength: 5, maxStringLength: 60, breakLength: Infinity })
+  // Before it is cut short, which may take away the "@" that marks a password.
+  const whole = typeof value === 'string' && value.length < 1000 ? redactCode(value) : value
+  const text = redactCode(inspect(whole, { depth: 1, maxArrayLength: 5, maxStringLength: 60, breakLength: Infinity }))
   return text.length > 200 ? `${text.slice(0, 200)}…` : text
 }

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { resolveSettings } from '../../src/config/resolve.js'
+import { describeValue } from '../../src/core/describe.js'
 import { checkOptions } from '../../src/core/options.js'
 import { parseRemoteUrl } from '../../src/core/remote-url.js'
 import { redactCode, redactUrl, withoutSecrets } from '../../src/core/secrets.js'
@@ -28,6 +29,11 @@ test.each([
   ["f({ token: read(), url: 'http://host:80/a' })", "f({ token: read(), url: 'http://host:80/a' })"],
 ])('the code %s is shown as %s', (code, shown) => {
   expect(redactCode(code)).toBe(shown)
+})
+
+test('a connection in the wrong place is described without its password', () => {
+  expect(describeValue(`postgres://me:${'hunter2'.repeat(20)}@host`)).toBe("'postgres://me:***@host'")
+  expect(describeValue({ sasl: { password: 'hunter2' } })).toBe("{ sasl: { password: '***' } }")
 })
 
 test('a URL in place of options is refused without its password', () => {
