@@ -133,6 +133,11 @@ export class InputGate {
     return this.overtaken.length > 0 || (this.open !== undefined && 'records' in this.open)
   }
 
+  /** Whether the inbox has broadcast records. */
+  get isAtBroadcast(): boolean {
+    return this.open !== undefined && 'channel' in this.open && this.open.channel.broadcast
+  }
+
   /** Overtaken records bring their own watermarks. */
   get watermark(): number {
     return this.hasOvertaken ? -Infinity : this.valve.current
@@ -224,7 +229,7 @@ export class InputGate {
     const { open, inbox } = this
     if (!open) return true
     if ('records' in open) this.overtaken.unshift({ ...open, records: open.records.slice(inbox.next) })
-    else if (open.channel.broadcast) return false
+    else if (this.isAtBroadcast) return false
     else {
       const { right, to } = this.edges.find(({ index }) => index === inbox.edge) as Edge
       const input = inbox.partials ? 'partial' : right ? 'right' : 'main'

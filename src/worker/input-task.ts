@@ -71,7 +71,7 @@ export abstract class InputTask extends Task {
     this.aligned ??= gate.takeSignals()
     const overtakes = maySnapshot && this.overtakesAt.size > 0 && this.isOverdue(this.aligned?.barrier.checkpointId)
     if (overtakes && this.aligned) gate.setAside()
-    else if (overtakes) this.aligned = attribute(this.chain.plan.head, () => gate.overtake())
+    else if (overtakes) this.aligned = this.overtake()
     this.advanceWatermark(gate.watermark)
     if (gate.activity === 'active') this.chain.setActivity('active')
     if (gate.caughtUp && gate.activity !== 'ended' && !this.owesOutput()) this.chain.markCaughtUp()
@@ -84,6 +84,19 @@ export abstract class InputTask extends Task {
     for (const id of this.overtakesAt.keys()) if (id <= this.takenId) this.overtakesAt.delete(id)
     this.snapshot(barrier, firstArrivedAt, gate.hasOvertaken ? this.storeInFlight(barrier) : 0)
     return true
+  }
+
+  /** Broadcast records cannot be stored in flight. They need no room in the chain, so they are processed on the way. */
+  private overtake(): AlignedBarrier | undefined {
+    const { gate } = this
+    for (;;) {
+      const aligned = attribute(this.chain.plan.head, () => gate.overtake())
+      const { count, next } = gate.inbox
+      if (aligned || !gate.isAtBroadcast || this.haltedBy !== 0) return aligned
+      this.consume(gate.inbox, count)
+      this.recordsIn += count - next
+      gate.finishBatch()
+    }
   }
 
   /** With no id, whether any is. */

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import type { PlanPart } from '../api/parts.js'
 import type { PlanChain, PlanNode } from '../api/plan.js'
 import type { Barrier } from '../core/barrier.js'
@@ -42,6 +43,8 @@ export class Part {
     private readonly host: PartHost,
   ) {
     this.attempt = host.deployment.run.attempt
+    // Each sink may listen, and Node takes more than ten listeners for a leak.
+    setMaxListeners(0, this.stopping.signal)
     this.counters = new Map(plan.nodes.map((node) => [node, { records: 0, late: 0, rejected: 0 }]))
   }
 

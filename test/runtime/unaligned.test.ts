@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
-import { count, createJob, readState, sum, tumbling } from 'weirflow'
+import { broadcastMap, count, createJob, readState, sum, tumbling } from 'weirflow'
 import { BACKENDS } from '../support/backends.js'
 import { differences, END, EXACT, feed, NEVER, onBackend, range, slowed, workplace } from './harness.js'
 
@@ -126,4 +126,33 @@ test('a window with records in flight refuses to migrate, and says how to go on'
   await running.cancel()
   const changed = windowJob(place, () => undefined, { m: count() }, { version: 2, migrate: ({ n }) => ({ m: n }) })
   await expect(place.start(changed).finished).rejects.toThrow(/"windows".* in flight .* Ctrl-C/)
+})
+
+test('a barrier passes broadcast records that wait behind a stuck sink, and each is applied once', async () => {
+  const place = workplace()
+  const [rules, payments] = [['before'], range(500)]
+  const jobOf = (wait) => {
+    const job = createJob('job')
+    job
+      .source('in', feed({ only: payments }, { bounded: true }))
+      .keyBy((n) => n % 7)
+      .withBroadcast(job.source('rules', feed({ only: rules }, { bounded: true })), { backlogFirst: false })
+      .process('checks', {
+        state: { times: broadcastMap() },
+        onBroadcast: (rule, { state }) => state.times.set(rule, (state.times.get(rule) ?? 0) + 1),
+        onRecord: (n, { state }, emit) => emit({ n, times: state.times.get('queued') }),
+      })
+      .sink('out', slowed(place.out(), wait))
+    return job
+  }
+  const running = await stuck(place, jobOf, 0, { checkpoints: { interval: '1h', unaligned: true } })
+  rules.push('queued')
+  await running.until(({ chains }) => chains[1].recordsIn === 2)
+  await running.checkpoint()
+  await running.cancel()
+  rules.push(END)
+  payments.push(END)
+  await place.start(jobOf(() => undefined)).finished
+  expect(place.rows()).toHaveLength(500)
+  expect(place.rows().filter(({ n, times }) => n > 100 && times !== 1)).toEqual([])
 })
