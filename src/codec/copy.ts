@@ -2,7 +2,7 @@ import { MAX_NESTING } from '../core/limits.js'
 import { type Binary, binaryFrom, binaryKindOf, bytesOf } from './binary-kinds.js'
 import { codecOfInstance, isExactly, isPlainObject, notPlainData, tooDeep } from './classes.js'
 import { type CopyValue, type Fields, generateCopier } from './generate.js'
-import { type Shape, shapeOf } from './shapes.js'
+import { type Shape, setField, shapeOf } from './shapes.js'
 
 /** One place where values are copied. It remembers the shape seen last, which the next value nearly always has. */
 function createSite(): CopyValue {
@@ -25,16 +25,21 @@ function createSite(): CopyValue {
     elements ??= createSite()
     if (Array.isArray(value) && value.constructor === Array) {
       const items = value.slice()
-      for (let i = 0; i < items.length; i++) items[i] = elements(items[i], depth, lenient)
+      for (let i = 0; i < items.length; i++) {
+        // Indexing would make V8 box the numbers of an array that holds nothing else.
+        const item = items.at(i)
+        if (typeof item !== 'number' && typeof item !== 'string') items[i] = elements(item, depth, lenient)
+      }
       return items
     }
     if (isExactly(value, Uint8Array)) return value.slice()
     if (!isPlainObject(value)) return copySpecial(value, elements, depth, lenient)
     const names = Object.keys(value)
     shape = shapeOf(names)
-    if (shape) return copyShaped(shape, value, depth, lenient)
-    const copyField = elements
-    return Object.fromEntries(names.map((name) => [name, copyField(value[name], depth, lenient)]))
+    if (shape?.earnsCode()) return copyShaped(shape, value, depth, lenient)
+    const copy: Fields = {}
+    for (const name of names) setField(copy, name, elements(value[name], depth, lenient))
+    return copy
   }
 }
 

@@ -2,8 +2,9 @@ import { MAX_NESTING } from '../core/limits.js'
 import { binaryFrom } from './binary-kinds.js'
 import { codecNamed } from './classes.js'
 import { ENGINE_LEVELS } from './encode.js'
-import { generateReader, specialize } from './generate.js'
+import { type Fields, generateReader, specialize } from './generate.js'
 import { type ByteReader, malformed } from './reader.js'
+import { setField } from './shapes.js'
 import * as Tag from './tags.js'
 
 export function decodeValue(input: ByteReader, depth = 0): unknown {
@@ -45,9 +46,9 @@ function decodeCompound(input: ByteReader, tag: number, depth: number): unknown 
     case Tag.SET:
       return new Set(decodeItems(input, depth))
     case Tag.OBJECT:
-      return Object.fromEntries(decodePairs(input, depth))
+      return decodeFields(input, depth)
     case Tag.MAP:
-      return new Map(decodePairs(input, depth))
+      return decodeMap(input, depth)
     case Tag.BIGINT:
       return BigInt(String(decodeValue(input, depth)))
     case Tag.DATE:
@@ -67,35 +68,64 @@ function decodeCompound(input: ByteReader, tag: number, depth: number): unknown 
 
 function decodeShaped(input: ByteReader, id: number, depth: number): unknown {
   const shape = input.shapes.shapes[id]
-  if (shape) {
-    shape.read ??= generateReader(shape.names, decodeValue)
-    return shape.read(input, depth)
-  }
+  if (shape && !shape.read && shape.earnsCode()) shape.read = generateReader(shape.names, decodeValue)
+  if (shape?.read) return shape.read(input, depth)
   const names = input.shapes.names[id]
   if (!names) throw malformed(`an unknown shape, ${id}`)
-  return Object.fromEntries(names.map((name) => [name, decodeValue(input, depth)]))
+  const object: Fields = {}
+  for (const name of names) setField(object, name, decodeValue(input, depth))
+  return object
+}
+
+function decodeFields(input: ByteReader, depth: number): Fields {
+  const object: Fields = {}
+  for (let count = input.uint32(); count > 0; count--) {
+    const name = decodeValue(input, depth)
+    if (typeof name !== 'string') throw malformed("a field's name is not text")
+    setField(object, name, decodeValue(input, depth))
+  }
+  return object
+}
+
+const isNumberTag = (tag: number): boolean => tag >= Tag.ZERO || tag === Tag.INT32 || tag === Tag.FLOAT64
+
+/**
+ * V8 remembers for each `new` what its arrays came to hold, and boxes their numbers once that was anything else.
+ * So this reads nothing unless all are numbers and some are fractions.
+ */
+function decodeNumbers(input: ByteReader, count: number): number[] | undefined {
+  const { view } = input
+  let hasFractions = false
+  for (let i = 0, { at } = input; i < count; i++) {
+    const tag = view.getUint8(at)
+    if (!isNumberTag(tag)) return undefined
+    hasFractions ||= tag === Tag.FLOAT64
+    at += tag === Tag.FLOAT64 ? 9 : tag === Tag.INT32 ? 5 : 1
+  }
+  if (!hasFractions) return undefined
+  const numbers = new Array<number>(count)
+  for (let i = 0; i < count; i++) {
+    const tag = input.byte()
+    numbers[i] = tag === Tag.FLOAT64 ? input.float64() : tag === Tag.INT32 ? input.int32() : tag - Tag.ZERO
+  }
+  return numbers
 }
 
 function decodeItems(input: ByteReader, depth: number): unknown[] {
   const count = input.uint32()
   if (count > input.buffer.length - input.at) throw malformed('an array runs past the end')
-  // Sized at once, since an array that grows keeps spare room for as long as it is state. V8 remembers for each `new`
-  // what its arrays came to hold, and converting one from numbers to objects is slow, so numbers have their own.
-  if (count > 0 && input.view.getUint8(input.at) === Tag.FLOAT64) {
-    const numbers = new Array<unknown>(count)
-    for (let i = 0; i < count; i++) numbers[i] = decodeValue(input, depth)
-    return numbers
-  }
+  const numbers = count > 0 && isNumberTag(input.view.getUint8(input.at)) && decodeNumbers(input, count)
+  if (numbers) return numbers
+  // Sized at once, since an array that grows keeps spare room for as long as it is state.
   const items = new Array<unknown>(count)
   for (let i = 0; i < count; i++) items[i] = decodeValue(input, depth)
   return items
 }
 
-function decodePairs(input: ByteReader, depth: number): [unknown, unknown][] {
-  const pairs: [unknown, unknown][] = []
-  for (let count = input.uint32(); count > 0; count--)
-    pairs.push([decodeValue(input, depth), decodeValue(input, depth)])
-  return pairs
+function decodeMap(input: ByteReader, depth: number): Map<unknown, unknown> {
+  const map = new Map()
+  for (let count = input.uint32(); count > 0; count--) map.set(decodeValue(input, depth), decodeValue(input, depth))
+  return map
 }
 
 export type Decode = (input: ByteReader) => unknown

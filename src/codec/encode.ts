@@ -1,14 +1,18 @@
 import { MAX_NESTING, MAX_RECORD_BYTES } from '../core/limits.js'
 import { type Binary, binaryKindOf, bytesOf } from './binary-kinds.js'
 import { codecOfInstance, isExactly, isPlainObject, notPlainData, tooDeep } from './classes.js'
-import { generateWriter, specialize, type WriteValue } from './generate.js'
+import { type Fields, generateWriter, specialize, type WriteValue } from './generate.js'
 import { type Shape, shapeOf } from './shapes.js'
 import * as Tag from './tags.js'
 import { type ByteWriter, tooLarge } from './writer.js'
 
+/** From this length on, an array of numbers is worth a loop of its own. */
+const LONG_ARRAY = 16
+
 /** One place where values are written. It remembers the shape seen last, which the next value nearly always has. */
 class Site {
   shape: Shape | undefined = undefined
+  writeNumbers: WriteNumbers | undefined = undefined
   private inner: Site | undefined = undefined
 
   get elements(): Site {
@@ -37,20 +41,24 @@ function writeShapeId(out: ByteWriter, shape: Shape): void {
   }
 }
 
+function writeNumber(out: ByteWriter, value: number): void {
+  const view = out.reserve(9)
+  const { at } = out
+  if ((value | 0) !== value || Object.is(value, -0)) {
+    view.setUint8(at, Tag.FLOAT64)
+    view.setFloat64(at + 1, value, true)
+    out.at = at + 9
+  } else if ((value & ~127) === 0) view.setUint8(out.at++, Tag.ZERO + value)
+  else {
+    view.setUint8(at, Tag.INT32)
+    view.setInt32(at + 1, value, true)
+    out.at = at + 5
+  }
+}
+
 function writeAt(site: Site, out: ByteWriter, value: unknown, depth: number): void {
-  if (typeof value === 'number') {
-    const view = out.reserve(9)
-    const whole = (value | 0) === value && !Object.is(value, -0)
-    if (whole && (value & ~127) === 0) view.setUint8(out.at++, Tag.ZERO + value)
-    else if (whole) {
-      view.setUint8(out.at, Tag.INT32)
-      view.setInt32(out.at + 1, value, true)
-      out.at += 5
-    } else {
-      out.byte(Tag.FLOAT64)
-      out.float64(value)
-    }
-  } else if (typeof value === 'string') out.string(value)
+  if (typeof value === 'number') writeNumber(out, value)
+  else if (typeof value === 'string') out.string(value)
   else if (value === undefined) out.byte(Tag.UNDEFINED)
   else if (value === null) out.byte(Tag.NULL)
   else if (typeof value === 'object') writeObject(site, out, value, depth + 1)
@@ -62,34 +70,62 @@ function writeAt(site: Site, out: ByteWriter, value: unknown, depth: number): vo
 }
 
 function writeCount(out: ByteWriter, tag: number, count: number): void {
-  out.byte(tag)
-  out.uint32(count)
+  const view = out.reserve(5)
+  view.setUint8(out.at, tag)
+  view.setUint32(out.at + 1, count, true)
+  out.at += 5
+}
+
+/** Returns how many it wrote. */
+type WriteNumbers = (out: ByteWriter, items: readonly unknown[]) => number
+
+function leadingNumbersWriter(write: typeof writeNumber): WriteNumbers {
+  return (out, items) => {
+    let i = 0
+    for (; i < items.length && typeof items[i] === 'number'; i++) write(out, items[i] as number)
+    return i
+  }
+}
+
+function writeArray(site: Site, out: ByteWriter, items: readonly unknown[], depth: number): void {
+  const { length } = items
+  writeCount(out, Tag.ARRAY, length)
+  let i = 0
+  if (length >= LONG_ARRAY && typeof items.at(0) === 'number') {
+    site.writeNumbers ??= specialize(leadingNumbersWriter)(writeNumber)
+    i = site.writeNumbers(out, items)
+  }
+  for (; i < length; i++) {
+    // Where one `items[i]` meets arrays of both numbers and objects, V8 converts the former, and boxes each number.
+    const item = items.at(i)
+    if (typeof item === 'number') writeNumber(out, item)
+    else writeAt(site, out, item, depth)
+  }
 }
 
 function writeObject(site: Site, out: ByteWriter, value: object, depth: number): void {
   if (depth > MAX_NESTING + ENGINE_LEVELS) throw tooDeep()
-  if (Array.isArray(value) && value.constructor === Array) {
-    const { elements } = site
-    writeCount(out, Tag.ARRAY, value.length)
-    for (let i = 0; i < value.length; i++) writeAt(elements, out, value[i], depth)
-  } else if (site.shape?.matches(value)) {
+  if (Array.isArray(value) && value.constructor === Array) writeArray(site.elements, out, value, depth)
+  else if (site.shape?.matches(value)) {
     writeShapeId(out, site.shape)
     writerOf(site.shape)(out, value, depth)
   } else if (value instanceof Uint8Array || !isPlainObject(value)) writeSpecial(site, out, value, depth)
-  else {
-    const names = Object.keys(value)
-    const shape = shapeOf(names)
-    if (shape) {
-      site.shape = shape
-      writeShapeId(out, shape)
-      writerOf(shape)(out, value, depth)
-      return
-    }
-    writeCount(out, Tag.OBJECT, names.length)
-    for (const name of names) {
-      out.string(name)
-      writeAt(site.elements, out, value[name], depth)
-    }
+  else writeFields(site, out, value, depth)
+}
+
+function writeFields(site: Site, out: ByteWriter, value: Fields, depth: number): void {
+  const names = Object.keys(value)
+  const shape = shapeOf(names)
+  if (shape) writeShapeId(out, shape)
+  else writeCount(out, Tag.OBJECT, names.length)
+  if (shape?.earnsCode()) {
+    site.shape = shape
+    writerOf(shape)(out, value, depth)
+    return
+  }
+  for (const name of names) {
+    if (!shape) out.string(name)
+    writeAt(site.elements, out, value[name], depth)
   }
 }
 

@@ -1,23 +1,36 @@
-import { type CopyValue, generateMatcher, type ReadValue, type WriteValue } from './generate.js'
+import { type CopyValue, type Fields, generateMatcher, type ReadValue, type WriteValue } from './generate.js'
 
 const MAX_SHAPES = 2048
 const MAX_FIELDS = 512
 /** Objects used as dictionaries show ever new lists of names; these two bounds keep them from using up the shapes. */
-const SIGHTINGS_BEFORE_GENERATING = 8
+const SIGHTINGS_BEFORE_SHAPE = 8
 const MAX_TRIE_NODES = 100_000
+/** Optional fields make thousands of shapes. Code for one that is rare costs more to compile than it ever saves. */
+const SHAPES_WITH_CODE_AT_ONCE = 128
+const USES_BEFORE_CODE = 20_000
 
-/** A list of field names that is common enough to have code of its own, which is generated on first use. */
+const matchesNothing = (): boolean => false
+
+/** A list of field names that has been seen again and again. */
 export class Shape {
-  readonly matches: (value: unknown) => boolean
+  /** False for every value until the shape has earned code. */
+  matches: (value: unknown) => boolean = matchesNothing
   write: WriteValue | undefined = undefined
   read: ReadValue | undefined = undefined
   copy: CopyValue | undefined = undefined
+  private uses = 0
 
   constructor(
     readonly index: number,
     readonly names: readonly string[],
-  ) {
-    this.matches = generateMatcher(names)
+  ) {}
+
+  /** Counts a use, and says whether generated code is worth its cost by now. */
+  earnsCode(): boolean {
+    if (this.matches !== matchesNothing) return true
+    if (this.index >= SHAPES_WITH_CODE_AT_ONCE && ++this.uses < USES_BEFORE_CODE) return false
+    this.matches = generateMatcher(this.names)
+    return true
   }
 }
 
@@ -30,7 +43,7 @@ class TrieNode {
 const root = new TrieNode()
 let trieNodes = 0
 let shapeCount = 0
-let sightingsNeeded = SIGHTINGS_BEFORE_GENERATING
+let sightingsNeeded = SIGHTINGS_BEFORE_SHAPE
 
 /** From now on, how a value is encoded does not depend on what this thread has encoded before. A replay needs that. */
 export function shapeAtFirstSight(): void {
@@ -56,6 +69,12 @@ export function shapeOf(names: readonly string[], common = false): Shape | undef
     node.shape = new Shape(shapeCount++, names)
   }
   return node.shape
+}
+
+/** For objects that have no generated code. */
+export function setField(object: Fields, name: string, value: unknown): void {
+  if (name !== '__proto__') object[name] = value
+  else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true })
 }
 
 export type ShapeNames = readonly (readonly string[])[]

@@ -5,7 +5,7 @@ import { ByteReader } from '../../src/codec/reader.js'
 import { ShapeTable, shapeOf } from '../../src/codec/shapes.js'
 import { INT32, SHAPED } from '../../src/codec/tags.js'
 import { range } from '../support/random.js'
-import { PATHS, spell, WARM } from './paths.js'
+import { AWKWARD_NAMES, PATHS, spell, WARM } from './paths.js'
 
 function expectEveryPathKeeps(values) {
   for (const open of Object.values(PATHS)) {
@@ -30,6 +30,18 @@ it('generates no code for objects that are used as dictionaries', () => {
   const rebuild = PATHS.channel()
   expect(values.map(rebuild)).toEqual(values)
   expect(shapeOf(['still', 'room'], true).index).toBeLessThan(10)
+})
+
+it('gives a late shape code only once it is much used, and keeps its objects before and after', () => {
+  for (const index of range(128)) shapeOf([`early${index}`], true)
+  const names = AWKWARD_NAMES.filter((name) => !/^\d/.test(name))
+  const shape = shapeOf(names, true)
+  const values = range(WARM).map(() => objectWith(names))
+  expectEveryPathKeeps(values)
+  expect([shape.write, shape.read, shape.copy]).toEqual([undefined, undefined, undefined])
+  while (!shape.earnsCode());
+  expectEveryPathKeeps(values)
+  expect([shape.write, shape.read, shape.copy]).not.toContain(undefined)
 })
 
 it('keeps more shapes than can have code, and reads those that another thread gave code', () => {

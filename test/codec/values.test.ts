@@ -5,12 +5,19 @@ import { createCopier, sameData } from '../../src/codec/copy.js'
 import { decodeValue } from '../../src/codec/decode.js'
 import { createEncoder } from '../../src/codec/encode.js'
 import { ByteReader } from '../../src/codec/reader.js'
-import { ShapeTable, shapeOf } from '../../src/codec/shapes.js'
+import { Shape, ShapeTable, shapeOf } from '../../src/codec/shapes.js'
 import { ByteWriter } from '../../src/codec/writer.js'
 import { MAX_NESTING } from '../../src/core/limits.js'
 import { decodeBlock, encodeBlock } from '../../src/snapshot/block.js'
 import { range } from '../support/random.js'
 import { AWKWARD_NAMES, objectsIn, PATHS, plainData, spell, WARM } from './paths.js'
+
+// These tests make so many shapes that the later ones would wait long for their code.
+const { earnsCode } = Shape.prototype
+Shape.prototype.earnsCode = function () {
+  while (!earnsCode.call(this));
+  return true
+}
 
 class Money {
   #cents
@@ -180,4 +187,12 @@ describe('sameData', () => {
   ])('tells %o from %o', (a, b) => {
     expect([sameData(a, b), sameData(b, a), sameData(a, createCopier()(a))]).toEqual([false, false, true])
   })
+})
+
+it.each(Object.keys(PATHS))('long arrays that begin with numbers come back alike through a %s', (path) => {
+  const rebuild = PATHS[path]()
+  const numbers = [...range(20), 0.5, -0, 2 ** 31, -1, Number.NaN]
+  for (const items of [numbers, range(200), [...numbers, 'text', 1.5], [...numbers, undefined]]) {
+    expect(spell(rebuild({ items }))).toBe(spell({ items }))
+  }
 })

@@ -58,8 +58,9 @@ function addArray(items: readonly unknown[], out: LineBuffer, depth: number): vo
 
 function writerFor(record: object): WriteJson<LineBuffer> | undefined {
   const shape = shapeOf(Object.keys(record))
-  if (shape && !writers.has(shape)) writers.set(shape, generateJsonWriter(shape.names, addField))
-  return shape && writers.get(shape)
+  if (!shape?.earnsCode()) return undefined
+  if (!writers.has(shape)) writers.set(shape, generateJsonWriter(shape.names, addField))
+  return writers.get(shape)
 }
 
 /** Small enough to be inlined, so that a number is not boxed on its way. */
