@@ -1,5 +1,8 @@
 const edit = (file, from, to) => ({ file: `src/${file}.ts`, from, to })
 
+/** A rule that only a rare order of events puts to the test is sought in runs that have little else. */
+const focus = (incident) => ({ only: [incident], keepsPace: true, incidents: 5, stepsPerIncident: 60, noticeOdds: 0 })
+
 /** Each breaks one of the rules that keep checkpoints safe. The simulation must notice every one. */
 export const BREAKAGES = {
   // A barrier names a completed checkpoint as its base, which is pinned, and the snapshot holds every change since.
@@ -20,6 +23,7 @@ export const BREAKAGES = {
     edits: [edit('checkpoint/directory', '[this.confirmEpoch(), written]', '[written]')],
   },
   'lists-before-epoch': {
+    focus: focus('second start'),
     edits: [
       edit(
         'checkpoint/directory',
@@ -29,6 +33,7 @@ export const BREAKAGES = {
     ],
   },
   'newest-by-id': {
+    focus: focus('pause'),
     edits: [
       edit(
         'checkpoint/listing',
@@ -65,12 +70,14 @@ export const BREAKAGES = {
 
   // What is valid of a file only narrows, so that a key cleared after a scale-up cannot come back.
   'range-widens': {
+    focus: focus('crash'),
     edits: [
       edit('state/hashmap/resident-rows', ' && sameRange(first.range, range)', ' && restore.parts.length === 1'),
       edit('state/keyed-state', 'wanted = overlap(this.range, part.range)', 'wanted = this.range'),
     ],
   },
   'strays-return': {
+    focus: { ...focus('crash'), backends: ['rocksdb'] },
     rocksDbOdds: 1,
     edits: [edit('state/rocksdb/backend', /if \(kept && strays\) for .*/, '')],
   },

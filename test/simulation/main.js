@@ -23,6 +23,7 @@ const { runSeed } = await loadEdited('run-seed.ts', breakage?.edits)
 // Thousands of injected errors would each collect a stack.
 if (!values.trace) Error.stackTraceLimit = 0
 
+const options = { rocksDbOdds: Number(values.rocksdb), focus: breakage?.focus }
 const first = Number(values.seed ?? values.from)
 const end = first + (values.seed === undefined ? Number(values.seeds) : 1)
 const counts = new Map()
@@ -45,13 +46,13 @@ function report(error) {
 
 process.on('unhandledRejection', report)
 for (; seed < end && failures < Number(values.failures); seed++) {
-  const fingerprint = await runSeed(seed, { rocksDbOdds: Number(values.rocksdb), note }).catch(report)
+  const fingerprint = await runSeed(seed, { ...options, note }).catch(report)
   if (values.fingerprints) console.log(`Seed ${seed}: ${fingerprint}`)
   if ((seed + 1 - first) % 1000 === 0) console.log(`Up to seed ${seed}: ${failures} failed.`)
 }
 if (breakage && failures > 0 && !values.trace) {
   const intact = await loadEdited('run-seed.ts')
-  const outcome = intact.runSeed(seed - 1, { rocksDbOdds: Number(values.rocksdb), note() {} })
+  const outcome = intact.runSeed(seed - 1, { ...options, note() {} })
   console.log(
     `The same seed, unbroken: ${await outcome.then(
       () => 'passes',

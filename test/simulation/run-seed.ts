@@ -71,7 +71,7 @@ class Run {
     world.stormy = true
     this.feed()
     const auditAt = random.below(2 * climate.incidents)
-    const dealt = [random.pick(DEALT), random.pick(DEALT), random.pick(DEALT)]
+    const dealt = climate.only ?? [random.pick(DEALT), random.pick(DEALT), random.pick(DEALT)]
     for (let incident = 0; incident < climate.incidents && !cluster.isFinished; incident++) {
       const completions = cluster.completions + (climate.keepsPace ? random.below(3) : 0)
       const impatientAt = world.steps + 1500
@@ -159,10 +159,10 @@ class Run {
 }
 
 /** Rejects if a check fails. Resolves to a fingerprint of the run. `note` is told of all that happens. */
-export async function runSeed(seed: number, { rocksDbOdds, note }) {
+export async function runSeed(seed: number, { rocksDbOdds, note, focus }) {
   shapeAtFirstSight()
   const world = new World(seed, (kind, detail) => note(kind, detail, world))
-  const climate = chooseClimate(world.random, { rocksDbOdds })
+  const climate = { ...chooseClimate(world.random, { rocksDbOdds }), ...focus }
   world.realWork.watchesDisk = climate.backends.includes('rocksdb')
   if (world.realWork.watchesDisk) await loadRocksDb()
   if (world.realWork.watchesDisk) world.note('run with RocksDB')
