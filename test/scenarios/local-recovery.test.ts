@@ -56,7 +56,9 @@ export default job
 `
 
 describe.each(BACKENDS)('on $backend', ({ backend }) => {
-  const copying = { checkpoints: { hardLinks: false }, parallelism: 1 }
+  // One write buffer holds it all, so that RocksDB has too few files to compact while a test looks at them.
+  const state = { backend, memory: '64mb' }
+  const copying = { checkpoints: { hardLinks: false }, parallelism: 1, state }
 
   it('a recovery downloads only what is damaged or missing on this machine', async () => {
     const space = workspace(project(), backend)
@@ -88,7 +90,7 @@ describe.each(BACKENDS)('on $backend', ({ backend }) => {
   })
 
   it.each([true, false])('with incremental %s, a checkpoint stores what it should', async (incremental) => {
-    const job = await workspace(project(), backend).runTo(textsJob, KEYS, { checkpoints: { incremental } })
+    const job = await workspace(project(), backend).runTo(textsJob, KEYS, { checkpoints: { incremental }, state })
     const first = filesOfCheckpoint(await job.checkpoint())
     await job.feedTo(KEYS + 10)
     const second = filesOfCheckpoint(await job.checkpoint())

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import type { Barrier } from '../../core/barrier.js'
 import type { HashRange, KeyedSnapshot } from '../../snapshot/model.js'
 import { overlap } from '../../snapshot/ranges.js'
@@ -16,6 +17,8 @@ const SHARES = { table: 0.7, index: 0.85, idleSlots: 0.08 }
 /** However small the budget, so much is not worth stopping a job for, or emptying its table. */
 const NEGLIGIBLE_BYTES = 2 ** 20
 const LISTING_BATCH_ROWS = 256
+/** So that the worker still answers during a long restore. */
+const LISTING_BATCHES_PER_TURN = 256
 
 /** About how much of the stored segments falls in the range. */
 function storedBytesIn(range: HashRange, parts: readonly KeyedSnapshot[]): number {
@@ -70,7 +73,7 @@ export class HashmapBackend implements Backend {
     }
     if (!toDisk) return resident.finishRestore(restore)
     toDisk.finish()
-    this.listStoredRows(this.rows as SpilledRows)
+    await this.listStoredRows(this.rows as SpilledRows)
   }
 
   fetch(slots: readonly number[]): void {
@@ -139,12 +142,14 @@ export class HashmapBackend implements Backend {
   }
 
   /** A row's due times may depend on its pages, so they are listed once all are there. */
-  private listStoredRows({ agendas, log }: SpilledRows): void {
+  private async listStoredRows({ agendas, log }: SpilledRows): Promise<void> {
     if (!agendas.inUse || this.store.allDueAtEnd) return
+    let batches = 0
     for (const keys of log.keys(LISTING_BATCH_ROWS)) {
       agendas.unlist(keys.filter((key) => !isPageKey(key)))
       this.table.tidy()
       this.afterBatch()
+      if (++batches % LISTING_BATCHES_PER_TURN === 0) await setImmediate()
     }
   }
 }
