@@ -5,6 +5,8 @@ import { expect, it, onTestFinished } from 'vitest'
 import { decodeValue } from '../../src/codec/decode.js'
 import { ShapeTable } from '../../src/codec/shapes.js'
 import { hashKey } from '../../src/core/key.js'
+import { openBlock } from '../../src/snapshot/block.js'
+import { SegmentRows } from '../../src/snapshot/segment.js'
 import { Compactor } from '../../src/state/hashmap/log/compactor.js'
 import { RowIndex } from '../../src/state/hashmap/log/row-index.js'
 import { RowLog } from '../../src/state/hashmap/log/row-log.js'
@@ -54,6 +56,19 @@ it('a large index takes under 11 bytes a key', () => {
 /** Numbers that differ only far behind the point have one hash. */
 const TWINS = range(4).map((n) => 0.5 + n * 2 ** -40)
 
+/** What a restore would make of the files. */
+function replayed(log) {
+  log.seal()
+  const texts = new Map()
+  for (const file of log.sealed) {
+    for (const rows = new SegmentRows(openBlock(file.readWhole())); rows.next(); ) {
+      if (rows.sizeBytes === 0) texts.delete(rows.key)
+      else texts.set(rows.key, decodeValue(rows.input))
+    }
+  }
+  return texts
+}
+
 function openLog() {
   const folder = project()
   const log = new RowLog(join(folder, 'rows-'), new ShapeTable(), ['text'])
@@ -88,6 +103,7 @@ it.each(seeds(3))('the log agrees with a map, and stays in proportion to it (see
     if (step % 500 !== 499) continue
     deepStrictEqual(new Set([...log.keys(7)].flat()), new Set(model.keys()))
     while (compactor.step());
+    deepStrictEqual(replayed(log), model)
     expect(log.rowBytes).toBeLessThan(2 * log.liveBytes)
     expect(fileCount()).toBeLessThan(60)
   }
