@@ -6,10 +6,13 @@ ARG NODE_IMAGE=node:24-slim
 FROM ${NODE_IMAGE} AS build
 WORKDIR /app
 COPY . .
-# Packages are installed anew, for this platform. What usually holds secrets or state stays out of the image.
+# Packages are installed anew, for this platform. What usually holds secrets or state stays out of the image:
+# the last line drops printed manifests, and settings that hold a key to S3.
 RUN npm ci --omit=dev --no-audit --no-fund \
  && node --print "require.resolve('@kubernetes/client-node')" \
- && rm -rf .git .npmrc .env .env.* .weirflow savepoints
+ && rm -rf savepoints \
+ && find . -name node_modules -prune -o \( -name .git -o -name .npmrc -o -name '*.env' -o -name '.env.*' -o -name .weirflow \) -prune -exec rm -rf {} + \
+ && grep -rlZE --include='*.yaml' --include='*.yml' --exclude-dir=node_modules '^[^#]*(cluster-key|secret[-.]key)"?:' . | xargs -0r rm -v
 
 FROM ${NODE_IMAGE}
 ENV NODE_ENV=production

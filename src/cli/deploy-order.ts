@@ -6,7 +6,7 @@ import { refusal, wholeNumber } from '../config/values.js'
 import { StreamError } from '../core/errors.js'
 import { MAX_PARALLELISM } from '../core/limits.js'
 import type { RemoteAccess } from '../core/settings.js'
-import { requireShared } from '../kubernetes/leading.js'
+import { requireShared, requireSharedFiles } from '../kubernetes/leading.js'
 import type { JobDeployment } from '../kubernetes/manifests.js'
 import { SCRATCH } from '../kubernetes/pod-template.js'
 import { requireStorage } from '../manager/cluster/cluster-run.js'
@@ -80,11 +80,16 @@ function pathInImage(path: string, given: string | undefined): string {
 }
 
 /** What differs on a cluster from the defaults of one machine. */
-function clusterSettings({ settings, fromSnapshot }: RunSetup): Record<string, string> {
+function clusterSettings({ plan, settings, fromSnapshot }: RunSetup): Record<string, string> {
   const { checkpoints, savepoints, state } = settings
   requireStorage(settings)
   requireShared(checkpoints.dir, 'checkpoints.dir (-D execution.checkpointing.dir)')
   requireShared(fromSnapshot, 'The snapshot')
+  requireSharedFiles(plan)
+  for (const node of plan.nodes) {
+    if (node.type === 'source' && node.source.localPath !== undefined)
+      say(`The ${node.name} reads ${node.source.localPath}, so the image must hold that.`)
+  }
   const savepointDir =
     savepoints.dir === resolve('savepoints') ? joinLocation(checkpoints.dir, 'savepoints') : savepoints.dir
   requireShared(savepointDir, 'savepoints.dir (-D execution.checkpointing.savepoint-dir)')

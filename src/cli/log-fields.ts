@@ -1,5 +1,5 @@
 /** What a line of the JSON log has besides its message. */
-import type { JobEvent, JobStatus, JobSummary } from '../manager/handle.js'
+import type { JobEvent, JobHandle, JobStatus, JobSummary } from '../manager/handle.js'
 import { type LogFields, logOnly } from './terminal.js'
 
 const PROGRESS_EVERY_MS = 60_000
@@ -30,13 +30,16 @@ export function summaryFields(summary: JobSummary): LogFields {
 }
 
 /** For the events that have no message. A line for each checkpoint would drown the rest, so there is one a minute. */
-export function logRoutine(event: JobEvent, status: () => JobStatus): void {
+export function logRoutine(event: JobEvent, job: JobHandle): void {
   if (event.kind === 'running') logOnly('The job is running.', eventFields(event))
   if (event.kind !== 'started') return
   logOnly(`Job ${event.jobId} is starting.`, eventFields(event))
   const progress = (): void => {
-    const now = status()
+    const now = job.status()
     logOnly(`The job is ${now.state}.`, { event: 'progress', ...figuresOf(now) })
   }
-  setInterval(progress, PROGRESS_EVERY_MS).unref()
+  const timer = setInterval(progress, PROGRESS_EVERY_MS).unref()
+  // A manager's process outlives its job.
+  const stop = (): void => clearInterval(timer)
+  job.finished.then(stop, stop)
 }

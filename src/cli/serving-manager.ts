@@ -2,6 +2,7 @@ import type { Socket } from 'node:net'
 import type { JobEvent, JobHandle } from '../manager/handle.js'
 import { JobServer } from '../server/job-server.js'
 import { jobHealth } from '../server/monitoring/health.js'
+import { announceDashboard } from './announce-dashboard.js'
 import { describeEvent, describeSummary } from './job-messages.js'
 import { eventFields, logRoutine, summaryFields } from './log-fields.js'
 import { logsAsJson, say } from './terminal.js'
@@ -29,7 +30,8 @@ export class ServingManager {
     const server = new JobServer({ notice: say })
     const job = start((event) => {
       server.onEvent(job, event)
-      if (logsAsJson()) logRoutine(event, job.status)
+      if (event.kind === 'started') void announceDashboard(server, event.jobId)
+      if (logsAsJson()) logRoutine(event, job)
       const message = event.kind === 'running' && !logsAsJson() ? 'The job is running.' : describeEvent(event)
       if (message !== undefined) say(message, eventFields(event))
     })

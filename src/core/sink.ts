@@ -93,6 +93,8 @@ export interface Sink<T, State = unknown> {
   readonly commits?: boolean
   /** True if `write` neither changes nor keeps a record, which spares the step before it a copy of state that it emits. */
   readonly onlyReads?: boolean
+  /** The absolute path of the folder that it writes to, if that is local. On many machines, all must share it. */
+  readonly localPath?: string
   /** Checks the destination, once before each attempt's writers open. Runs on the manager, and publishes nothing. */
   prepare?(context: SinkPreparation<State>): void | Promise<void>
   open(context: SinkContext<State>): SinkWriter<T, State> | Promise<SinkWriter<T, State>>

@@ -81,6 +81,8 @@ export interface Source<T, S extends Split = Split, Position = unknown> {
   readonly bounded: boolean
   /** What the source points at, without secrets. A resume refuses a source whose identity has changed. */
   readonly identity: string
+  /** The path or glob that it reads, if that is local. A pod has only the files of its image. */
+  readonly localPath?: string
   /** Set it if `discover` depends on when it runs, as "from now on" does. A first run then takes a checkpoint at once. */
   readonly checkpointAtStart?: boolean
   /** How often `discover` is called again on a running job. */

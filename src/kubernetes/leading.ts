@@ -1,8 +1,12 @@
 /** What a job must mind when its manager is a pod: it has no disk to keep, and is started again whenever it ends. */
+import { posix } from 'node:path'
+import type { Plan } from '../api/plan.js'
 import { StreamError, toStreamError } from '../core/errors.js'
 import { isRemote } from '../core/remote-url.js'
+import { localFoldersOf } from '../manager/cluster/shared-folders.js'
 import type { JobEvent, JobHandle } from '../manager/handle.js'
 import type { Election } from './election.js'
+import { SCRATCH } from './pod-template.js'
 
 /** Enough to know the cause by. The log has the rest. */
 const MAX_DETAIL_LENGTH = 2000
@@ -13,6 +17,17 @@ export function requireShared(location: string | undefined, what: string): void 
     'invalid-job',
     `${what} is ${location}, which the pods would not share, and would lose when they end. Give a URL of s3: or hdfs:.`,
   )
+}
+
+/** The only local files that all pods have are those of the image, and these never change. */
+export function requireSharedFiles(plan: Plan): void {
+  for (const { name, path } of localFoldersOf(plan)) requireShared(path, `The folder of ${name}`)
+  for (const node of plan.nodes) {
+    if (node.type !== 'source') continue
+    const { localPath, bounded } = node.source
+    const mayBeInImage = bounded && !`${posix.normalize(localPath ?? '')}/`.startsWith(`${SCRATCH}/`)
+    if (!mayBeInImage) requireShared(localPath, `The input of ${node.name}`)
+  }
 }
 
 export interface Term {

@@ -3,7 +3,7 @@ import type { V1DeploymentSpec, V1PolicyRule, V1StatefulSetSpec } from '@kuberne
 import { stringify } from 'yaml'
 import type { Kind, Manifest } from './api.js'
 import { ANNOTATIONS, labelsOf, nameOf, nameOfRole, PORTS, type Role, SECRET_KEYS } from './names.js'
-import { type PodOrder, podTemplate } from './pod-template.js'
+import { type PodOrder, podTemplate, secretVariables } from './pod-template.js'
 
 export interface JobDeployment {
   readonly pods: PodOrder
@@ -80,6 +80,7 @@ export function manifestsOf(deployment: JobDeployment, { credentials, workers, n
     [SECRET_KEYS.clusterKey]: credentials.clusterKey,
     [SECRET_KEYS.token]: credentials.token,
     [SECRET_KEYS.settings]: JSON.stringify(settings),
+    ...secretVariables(pods),
   }
   const data = Object.entries(secrets).map(([key, text]) => [key, Buffer.from(text).toString('base64')])
   const managers: V1DeploymentSpec = {

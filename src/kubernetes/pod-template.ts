@@ -1,4 +1,5 @@
 import type { V1Container, V1PodTemplateSpec } from '@kubernetes/client-node'
+import { isSecretName, redactUrl } from '../core/secrets.js'
 import { labelsOf, nameOf, nameOfRole, PORTS, type Role, SECRET_KEYS } from './names.js'
 
 export interface Resources {
@@ -33,6 +34,16 @@ const GRACE_SECONDS = 120
 /** Kubernetes would put a variable's value in place of `$(NAME)`. */
 const literal = (text: string): string => text.split('$').join('$$')
 
+/** Many may read a pod who may not read a Secret. */
+const isSecret = (name: string, value: string): boolean => isSecretName(name) || redactUrl(value) !== value
+const secretKeyOf = (name: string): string => `env.${name}`
+
+/** The variables whose values the job's Secret holds, by their keys there. */
+export function secretVariables({ env }: PodOrder): Record<string, string> {
+  const secret = Object.entries(env).filter(([name, value]) => isSecret(name, value))
+  return Object.fromEntries(secret.map(([name, value]) => [secretKeyOf(name), value]))
+}
+
 function argumentsOf(role: Role, order: PodOrder, revision: string): string[] {
   const { jobId, jobPath, threads, leaseSeconds, timeoutMs, restoreFlags } = order
   const shared = [
@@ -54,7 +65,10 @@ function argumentsOf(role: Role, order: PodOrder, revision: string): string[] {
 
 function containerOf(role: Role, order: PodOrder, revision: string): V1Container {
   const field = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } })
-  const token = { secretKeyRef: { name: nameOf(order.jobId), key: SECRET_KEYS.token } }
+  const secret = (name: string, key: string) => ({
+    name,
+    valueFrom: { secretKeyRef: { name: nameOf(order.jobId), key } },
+  })
   const probe = { httpGet: { path: '/health/live', port: 'control' }, timeoutSeconds: 5 }
   const given = Object.entries({ HOME: SCRATCH, TMPDIR: SCRATCH, ...order.env })
   const { cpu, memory } = order.resources[role]
@@ -66,8 +80,10 @@ function containerOf(role: Role, order: PodOrder, revision: string): V1Container
     env: [
       field('POD_NAME', 'metadata.name'),
       field('POD_IP', 'status.podIP'),
-      ...(role === 'manager' ? [{ name: 'WEIRFLOW_TOKEN', valueFrom: token }] : []),
-      ...given.map(([name, value]) => ({ name, value: literal(value) })),
+      ...(role === 'manager' ? [secret('WEIRFLOW_TOKEN', SECRET_KEYS.token)] : []),
+      ...given.map(([name, value]) =>
+        isSecret(name, value) ? secret(name, secretKeyOf(name)) : { name, value: literal(value) },
+      ),
     ],
     envFrom: order.envFrom.map((name) => ({ secretRef: { name } })),
     ports: [

@@ -10,9 +10,9 @@ import { ledgerJob } from './ledger.js'
 const SHARED = 'execution.checkpointing.dir=s3://bucket/checkpoints'
 const folder = () => project({ 'jobs/job.ts': ledgerJob({ output: 's3://bucket/out' }) })
 
-function orderOf(flags) {
+function orderOf(flags, source = ledgerJob({ output: 's3://bucket/out' })) {
   const usual = { image: 'shop:1', jobPath: 'job.ts', threads: '1', lease: '10s', timeout: '10s', managerMemory: '1Gi' }
-  return orderFrom(join(folder(), 'jobs/job.ts'), { ...usual, define: [SHARED], ...flags })
+  return orderFrom(join(project({ 'job.ts': source }), 'job.ts'), { ...usual, define: [SHARED], ...flags })
 }
 
 test("the printed manifests keep the user's text as text, and secrets in the Secret", async () => {
@@ -27,6 +27,10 @@ test("the printed manifests keep the user's text as text, and secrets in the Sec
       's3.access-key=id',
       '-D',
       's3.secret-key=hush',
+      '--env',
+      'API_TOKEN=hush$',
+      '--env',
+      'DB=postgres://me:hush@db/shop',
       '--env',
       'A=no',
       '--env',
@@ -48,6 +52,11 @@ test("the printed manifests keep the user's text as text, and secrets in the Sec
     { name: 'A', value: 'no' },
     { name: 'B', value: '$$(A)\n---\nkind: Pod' },
   ])
+  const secretOf = (variable) => {
+    const { key } = worker.env.find(({ name }) => name === variable).valueFrom.secretKeyRef
+    return Buffer.from(named('Secret').data[key], 'base64').toString()
+  }
+  expect(['API_TOKEN', 'DB'].map(secretOf)).toEqual(['hush$', 'postgres://me:hush@db/shop'])
   expect(worker.resources.limits).toEqual({ cpu: '2', memory: '4Gi' })
   expect(named('StatefulSet').spec.replicas).toBe(3)
 })
@@ -66,10 +75,26 @@ test.each([
   [{ env: ['POD_IP=1'] }, /cannot set POD_IP/],
 ])('deploy refuses %j', (flags, message) => expect(orderOf(flags)).rejects.toThrow(message))
 
+test('deploy refuses local files, except for input that the image can hold', async () => {
+  const copying = (input, output = 's3://bucket/out') =>
+    orderOf(
+      {},
+      `import { createJob } from 'weirflow'
+      import { readFiles, writeFiles } from 'weirflow/files'
+      const job = createJob('copy')
+      job.source('in', readFiles(${input})).sink('out', writeFiles('${output}'))
+      export default job`,
+    )
+  await expect(copying("'s3://bucket/in'", '/tmp/out')).rejects.toThrow(/folder of sink "out" is \/tmp\/out, which/)
+  await expect(copying("'in', { follow: true }")).rejects.toThrow(/input of source "in" is in, which/)
+  await expect(copying("'/tmp/in'")).rejects.toThrow(/input of source "in" is \/tmp\/in, which/)
+  expect((await copying("'rates.csv'")).job.jobId).toBe('copy')
+})
+
 test('the pods change with the image and the settings, and not with the number of workers', async () => {
   const credentials = newCredentials()
   const orders = await Promise.all(
-    [{}, {}, { image: 'shop:2' }, { define: [SHARED, 'state.backend=rocksdb'] }].map(orderOf),
+    [{}, {}, { image: 'shop:2' }, { define: [SHARED, 'state.backend=rocksdb'] }].map((flags) => orderOf(flags)),
   )
   const revisions = orders.map(({ deployment }) => revisionOf(deployment, credentials))
   expect(revisions.map((revision) => revisions.indexOf(revision))).toEqual([0, 0, 2, 3])

@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { committedRows, launch, project, until, WEIRFLOW } from '../cli/project.js'
@@ -29,6 +30,7 @@ test('a job on worker processes stays exact when one is killed, one leaves, and 
   expect((await stranger.ended).code).toBe(0)
   const second = await startWorker(cwd, 'job.ts', stranger.address)
   await goesOn(manager, 1)
+  await says(manager, /Dashboard: http/)
 
   second.child.kill('SIGKILL')
   await says(manager, /Restarting .*(Lost the worker|lost)/)
@@ -49,7 +51,7 @@ test('a job on worker processes stays exact when one is killed, one leaves, and 
   expect(new Set(rows().map(({ version }) => version))).toEqual(new Set([1]))
 })
 
-test("a worker that does not see the manager's checkpoints ends the job before it runs", async () => {
+test("a worker that does not see the manager's checkpoints or output ends the job before it runs", async () => {
   const files = { 'job.ts': ledgerJob({ output: 'out' }) }
   const { address } = await startWorker(project(files))
   // The same path leads each process to a folder of its own, as it would on two machines.
@@ -57,6 +59,14 @@ test("a worker that does not see the manager's checkpoints ends the job before i
   const { code, stderr } = await start(project(files), 'manager', 'job.ts', '--workers', address, unshared).ended
   expect(stderr).toMatch(/The worker .* does not see the manager's files/)
   expect(code).toBe(2)
+
+  const cwd = project(files)
+  const scattering = await start(cwd, 'manager', 'job.ts', '--workers', address).ended
+  expect(scattering).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/sink "rows" .* not the manager's folder/),
+  })
+  expect(readdirSync(cwd).filter((name) => name.includes('mark'))).toEqual([])
 })
 
 test('a manager refuses to go without a key, or without storage that others can see', async () => {

@@ -3,7 +3,7 @@ import { EPOCHS_FOLDER } from '../../checkpoint/layout.js'
 import { StreamError } from '../../core/errors.js'
 import { KubernetesApi } from '../../kubernetes/api.js'
 import { type Candidacy, Election } from '../../kubernetes/election.js'
-import { recordingItsEnd, requireShared } from '../../kubernetes/leading.js'
+import { recordingItsEnd, requireShared, requireSharedFiles } from '../../kubernetes/leading.js'
 import { nameOf } from '../../kubernetes/names.js'
 import { statefulSetRoster } from '../../kubernetes/roster.js'
 import { type ClusterSetup, requireStorage, runOnCluster } from '../../manager/cluster/cluster-run.js'
@@ -67,7 +67,10 @@ export async function managerCommand(jobPath: string, flags: ManagerFlags): Prom
   const { remoteAccess, ...job } = await resolveJob(resolve(jobPath), options)
   void stopCompiler()
   requireStorage(job.settings)
-  if (pod !== undefined) requireShared(job.settings.checkpoints.dir, 'checkpoints.dir')
+  if (pod !== undefined) {
+    requireShared(job.settings.checkpoints.dir, 'checkpoints.dir')
+    requireSharedFiles(job.plan)
+  }
   holdRemoteAccess(remoteAccess)
   const links = { access, threads, build: buildOf(job.codeHash, revision) }
   const candidacy = pod !== undefined && {

@@ -3,6 +3,7 @@ import type { JobEvent } from '../../manager/handle.js'
 import { stopCompiler } from '../../manager/job-module.js'
 import { run } from '../../manager/run.js'
 import { JobServer } from '../../server/job-server.js'
+import { announceDashboard } from '../announce-dashboard.js'
 import { DetachedStart } from '../detached-start.js'
 import { describeEvent, describeSummary } from '../job-messages.js'
 import { stderrIsTerminal } from '../live-lines.js'
@@ -10,16 +11,6 @@ import { showProgress } from '../progress.js'
 import { type RunFlags, runOptionsFrom } from '../run-flags.js'
 import { onEndRequest } from '../signals.js'
 import { logsAsJson, say } from '../terminal.js'
-
-/** A link that signs in goes only to a terminal: a file or a pipe may have other readers. */
-async function announceDashboard(server: JobServer, jobId: string): Promise<void> {
-  const signsIn = process.stderr.isTTY === true
-  const url = await server.dashboardUrl({ signsIn })
-  const how = signsIn
-    ? ''
-    : ` (for a link that signs in: weirflow dashboard ${/^[\w.-]+$/.test(jobId) ? jobId : 'JOB_ID'})`
-  if (url !== undefined) say(`Dashboard: ${url}${how}`, { event: 'dashboard', url })
-}
 
 export async function runCommand(jobPath: string, flags: RunFlags & { readonly detached?: boolean }): Promise<void> {
   const detachedStart = DetachedStart.ofThisProcess()
@@ -40,7 +31,7 @@ export async function runCommand(jobPath: string, flags: RunFlags & { readonly d
     if (event.kind === 'running' || (event.kind === 'restarting' && !detachedStart))
       announced ??= announceDashboard(server, jobId)
     detachedStart?.onEvent(job, event, announced ?? server.ready)
-    json?.logRoutine(event, job.status)
+    json?.logRoutine(event, job)
     const message = describeEvent(event)
     if (message !== undefined && !detachedStart?.error) say(message, json?.eventFields(event))
   }

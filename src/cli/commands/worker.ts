@@ -1,6 +1,7 @@
 import { resolve } from 'node:path'
 import { deferred } from '../../core/deferred.js'
 import { buildOf } from '../../manager/cluster/protocol.js'
+import { localFoldersOf } from '../../manager/cluster/shared-folders.js'
 import { WorkerProcess } from '../../manager/cluster/worker-process.js'
 import { type CompiledJob, stopCompiler } from '../../manager/job-module.js'
 import { resolveJob } from '../../manager/resolve-job.js'
@@ -24,6 +25,7 @@ export async function workerCommand(jobPath: string, flags: ProcessFlags & { rea
     ...{ at, access, notice: say },
     compiled: job.compiled as CompiledJob,
     build: buildOf(job.codeHash, flags.revision),
+    folders: localFoldersOf(job.plan),
     machine: { memoryBytes, localDir },
   })
   const address = await worker.start()

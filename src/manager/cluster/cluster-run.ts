@@ -8,6 +8,7 @@ import type { RunSetup } from '../job-run.js'
 import { CURABLE } from '../recovery.js'
 import { handleOf } from '../run.js'
 import { RemoteHost, type RemoteHostSetup } from './remote-host.js'
+import { localFoldersOf } from './shared-folders.js'
 
 export interface ClusterSetup extends Pick<RemoteHostSetup, 'roster' | 'access' | 'build' | 'threads'> {
   /** Resolves once this process is sure to be the leader. Each start takes an epoch, which would fence a newer one. */
@@ -87,7 +88,7 @@ class ClusterRun {
     const { job, cluster } = this
     const settings = { ...job.settings, parallelism: workers * cluster.threads }
     const host = new RemoteHost({
-      ...{ ...cluster, settings },
+      ...{ ...cluster, settings, folders: localFoldersOf(job.plan) },
       onLeaving: (name) => this.change(span, `The worker ${name} is leaving.`),
       notice: (message) => this.notice(message),
     })

@@ -15,6 +15,7 @@ import { toWire } from '../../transport/wire-error.js'
 import { LocalFiles } from '../../worker/local-files.js'
 import type { ThreadHost, WorkerLink } from '../hosts.js'
 import type { Assignment, FromProcess, Greeting, ToProcess, WorkerPlace } from './protocol.js'
+import { type LocalFolder, requireMarks } from './shared-folders.js'
 
 /** A thread that has not closed by then is stuck, and the next attempt is waiting for it. */
 const CLOSE_TIMEOUT_MS = 1000
@@ -25,6 +26,7 @@ export interface HostingSetup {
   readonly host: string
   /** The settings that are about this machine, and so are not the manager's to give. */
   readonly machine: Pick<StateSettings, 'memoryBytes' | 'localDir'>
+  readonly folders: readonly LocalFolder[]
 }
 
 /** A worker process's part of one attempt. It passes messages between the manager and its threads. */
@@ -83,6 +85,7 @@ export class HostedAttempt {
         `It does not see the manager's files in ${location}. Put checkpoints.dir on S3, on HDFS, or on a file system that all share.`,
       )
     }
+    requireMarks(this.setup.folders, this.assignment.marks)
     const network = Array.from({ length: this.assignment.threads }, (_, thread) => {
       const subtask = firstSubtask + thread
       const { port1, port2 } = new MessageChannel()

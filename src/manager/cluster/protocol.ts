@@ -4,6 +4,7 @@ import type { StreamError } from '../../core/errors.js'
 import type { RemoteAccess } from '../../core/settings.js'
 import type { ToManager, ToWorker } from '../../transport/messages.js'
 import type { Address } from '../../transport/network/address.js'
+import type { Marks } from './shared-folders.js'
 
 /** What two processes must share to work together. */
 export interface Build {
@@ -39,6 +40,7 @@ export interface Assignment {
   readonly epoch: number
   readonly hardLinks: boolean
   readonly remoteAccess: RemoteAccess
+  readonly marks: Marks
 }
 
 export interface WorkerPlace {

@@ -12,12 +12,14 @@ import { NetworkLink } from '../../transport/network/link.js'
 import type { WorkerHost, WorkerLink } from '../hosts.js'
 import type { Build, FromProcess, Greeting, ToProcess, WorkerPlace } from './protocol.js'
 import type { Roster } from './roster.js'
+import { type LocalFolder, markFolders } from './shared-folders.js'
 
 export interface RemoteHostSetup {
   readonly roster: Roster
   readonly access: LinkAccess
   readonly build: Build
   readonly settings: Settings
+  readonly folders: readonly LocalFolder[]
   /** Of each worker. */
   readonly threads: number
   onLeaving(name: string): void
@@ -36,6 +38,7 @@ const describe = ({ name, address }: WorkerPlace): string =>
 /** Runs each attempt on worker processes, which it calls anew for each, and waits for as long as one is missing. */
 export class RemoteHost implements WorkerHost {
   private workers: (Connected | undefined)[] = []
+  private removeMarks: (() => Promise<unknown>) | undefined
   private readonly waiting = new AbortController()
 
   constructor(private readonly setup: RemoteHostSetup) {}
@@ -46,9 +49,12 @@ export class RemoteHost implements WorkerHost {
     const { threads, settings } = this.setup
     const { parallelism } = settings
     const attemptKey = randomUUID()
+    const { marks, remove } = await markFolders(this.setup.folders, attemptKey)
+    this.removeMarks = remove
     const addresses = new Map<number, Address>()
     const handlers = new Map<number, (message: ToManager) => void>()
     const announcePeers = (): void => {
+      void remove()
       const bySubtask = [...addresses].sort(([a], [b]) => a - b).map(([, address]) => address)
       const places = workers.map((worker) => ({ name: describe(worker), address: worker.address }))
       for (const [index, { link }] of workers.entries())
@@ -86,7 +92,7 @@ export class RemoteHost implements WorkerHost {
               isAssigned = true
               const { epoch } = message.deployment.run
               const directory = { location: storage.locate(''), epoch, hardLinks: settings.checkpoints.hardLinks }
-              const part = { attemptKey, firstSubtask, threads, parallelism }
+              const part = { attemptKey, firstSubtask, threads, parallelism, marks }
               link.send({ kind: 'assign', assignment: { ...part, ...directory, remoteAccess: remoteAccess() } })
             }
             link.send({ kind: 'forSubtask', subtask, message })
@@ -106,6 +112,7 @@ export class RemoteHost implements WorkerHost {
     const { workers } = this
     this.workers = []
     for (const worker of workers) worker?.link.close()
+    await this.removeMarks?.()
   }
 
   /** Makes this and every later `connect` give up waiting. */

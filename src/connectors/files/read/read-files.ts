@@ -32,6 +32,7 @@ function boundedFiles<T>(target: string, options: ReadFilesOptions<T>): Source<T
   return {
     bounded: true,
     identity: `files ${target}`,
+    localPath: isRemote(target) ? undefined : target,
     async discover({ parallelism, known }) {
       const files = await (isRemote(target) ? listRemoteFiles(target) : listFiles(target))
       if (!files && known.length === 0) {
@@ -65,6 +66,7 @@ function followedFiles<T>(
   return {
     bounded: false,
     identity: `followed files ${target}`,
+    localPath: target,
     discoverEveryMs: DISCOVER_EVERY_MS,
     discover: ({ known }) => discovery.discover(known),
     open(split, position, { clock }) {

@@ -55,6 +55,7 @@ export function fileSink<T>(
   return {
     commits: true,
     onlyReads: true,
+    localPath: isRemote(folder) ? undefined : settings.destination.address.absolute,
     prepare: (context) =>
       prepareFolder(settings.destination, { ...context, restored: unpublished(context.restored, context.published) }),
     open: (context) =>
