@@ -89,6 +89,8 @@ export class ServedJob {
   readonly enteredAt: Partial<Record<FlinkState, number>> = { INITIALIZING: this.startedAt, CREATED: this.startedAt }
   /** Newest first. */
   readonly failures: Failure[] = []
+  /** What it has last said since it stopped running, such as which worker it waits for. */
+  waitingNotice: string | undefined
   restores = 0
   latestRestore: (RestoredSnapshot & { readonly timestamp: number }) | undefined
   /** By checkpoint id, oldest first. */
@@ -152,6 +154,7 @@ export class ServedJob {
       this.restorable = { checkpointId: event.checkpointId, path: event.path, isSavepoint: event.from === 'savepoint' }
     } else if (event.kind === 'running') {
       this.enter('RUNNING')
+      this.waitingNotice = undefined
       if (!this.restorable) return
       this.restores++
       this.latestRestore = { ...this.restorable, timestamp: Date.now() }
@@ -162,6 +165,8 @@ export class ServedJob {
       if (!savepoint) return
       savepoint.path = event.path
       this.latestSavepoint = savepoint
+    } else if (event.kind === 'notice' && this.state !== 'RUNNING') {
+      this.waitingNotice = event.message
     } else if (event.kind === 'restarting') {
       this.fail(event.error, 'RESTARTING')
     }

@@ -4,8 +4,9 @@ import { expect, test } from 'vitest'
 import { committedRows, launch, project, until, WEIRFLOW } from '../cli/project.js'
 import { expectExact, ledgerJob } from './ledger.js'
 
+const KEY = 'k'.repeat(32)
 const start = (cwd, ...args) =>
-  launch(process.execPath, [WEIRFLOW, ...args], { cwd, env: { WEIRFLOW_CLUSTER_KEY: 'k'.repeat(32) } })
+  launch(process.execPath, [WEIRFLOW, ...args], { cwd, env: { WEIRFLOW_CLUSTER_KEY: KEY, WEIRFLOW_TOKEN: KEY } })
 const says = ({ output }, pattern) => until(() => pattern.exec(output.stderr))
 
 async function startWorker(cwd, file = 'job.ts', at = '127.0.0.1:0') {
@@ -30,7 +31,6 @@ test('a job on worker processes stays exact when one is killed, one leaves, and 
   expect((await stranger.ended).code).toBe(0)
   const second = await startWorker(cwd, 'job.ts', stranger.address)
   await goesOn(manager, 1)
-  await says(manager, /Dashboard: http/)
 
   second.child.kill('SIGKILL')
   await says(manager, /Restarting .*(Lost the worker|lost)/)
@@ -45,6 +45,13 @@ test('a job on worker processes stays exact when one is killed, one leaves, and 
   expect((await third.ended).code).toBe(0)
   await says(successor, /is leaving/)
   expect(successor.output.stderr).not.toMatch(/Lost|lost|failed/)
+  await says(successor, /Waiting for the worker/)
+  const [, url] = await says(successor, /Dashboard: (\S+)/)
+  const ask = (path) => fetch(url + path, { headers: { authorization: `Bearer ${KEY}` } }).then((reply) => reply.json())
+  const { answers, recordsRead, checkpointCounts, sinks } = await ask('/weirflow/job')
+  expect(answers.bottleneck.detail).toContain(`Waiting for the worker ${third.address}`)
+  expect(answers.checkpoint.detail).toMatch(/^Checkpoint \d+ took/)
+  expect(Math.min(recordsRead, checkpointCounts.completed, sinks[0].records)).toBeGreaterThan(0)
   successor.child.kill()
   expect((await successor.ended).code).toBe(0)
   expectExact(rows(), 4)

@@ -2,11 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { messageOf, StreamError } from '../../core/errors.js'
 import { MAX_PARALLELISM } from '../../core/limits.js'
 import type { Settings } from '../../core/settings.js'
-import type { JobEvent, JobHandle, JobSummary } from '../handle.js'
+import type { JobEvent, JobHandle, JobStatus, JobSummary } from '../handle.js'
 import { JobManager } from '../job-manager.js'
 import type { RunSetup } from '../job-run.js'
 import { CURABLE } from '../recovery.js'
 import { handleOf } from '../run.js'
+import { carriedOver, type Figures } from './carry-over.js'
 import { RemoteHost, type RemoteHostSetup } from './remote-host.js'
 import { localFoldersOf } from './shared-folders.js'
 
@@ -27,6 +28,7 @@ interface Span {
   change?: string
   /** Whether it has got as far as taking the job's directory over. */
   hasStarted?: boolean
+  hasRun?: boolean
 }
 
 /**
@@ -38,6 +40,9 @@ class ClusterRun {
   private ending: 'suspend' | 'cancel' | undefined
   private hasStarted = false
   private hasCheckpointed = false
+  /** Of all the spans before this one. */
+  private earlier: Figures | undefined
+  private durationMs = 0
 
   constructor(
     private readonly job: RunSetup,
@@ -55,7 +60,9 @@ class ClusterRun {
       let delayMs = 0
       try {
         const summary = await span.handle.finished
-        if (summary.outcome !== 'suspended' || this.ending === 'suspend') return summary
+        this.durationMs += summary.durationMs
+        if (summary.outcome !== 'suspended' || this.ending === 'suspend')
+          return { ...carriedOver(this.earlier, summary, span.hasRun === true), durationMs: this.durationMs }
       } catch (error) {
         if (this.ending || !(error instanceof StreamError)) throw error
         if (!span.hasStarted && error.kind === 'outage') [span.change, delayMs] = [error.message, START_AGAIN_MS]
@@ -70,9 +77,15 @@ class ClusterRun {
       await sleep(delayMs)
       const workers = await this.cluster.roster.size().catch(() => span.workers)
       await this.cluster.confirmLeadership()
+      this.earlier = this.status()
       this.span = this.begin(this.fits(workers) ? workers : span.workers)
       if (this.ending) this.end(this.ending)
     }
+  }
+
+  status(): JobStatus {
+    const { handle, hasRun = false } = this.span
+    return carriedOver(this.earlier, handle.status(), hasRun)
   }
 
   end(how: 'suspend' | 'cancel'): void {
@@ -100,6 +113,7 @@ class ClusterRun {
 
   private onEvent(event: JobEvent): void {
     if (event.kind === 'checkpointed') this.hasCheckpointed = true
+    if (event.kind === 'running') this.span.hasRun = true
     if (event.kind !== 'started') return this.job.emit(event)
     this.span.hasStarted = true
     if (this.hasStarted) return
@@ -174,7 +188,7 @@ export function runOnCluster(job: RunSetup, cluster: ClusterSetup, workers: numb
   }
   return {
     finished,
-    status: () => run.span.handle.status(),
+    status: () => run.status(),
     retained: () => run.span.handle.retained(),
     lookUp: (key, options) => run.span.handle.lookUp(key, options),
     checkpoint: (options) => run.span.handle.checkpoint(options),

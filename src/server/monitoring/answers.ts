@@ -18,6 +18,7 @@ const SKEW = 3
 const MAX_NAMED_STEPS = 3
 /** A worker that has not reported for this long has left its figures behind. */
 const SILENT_MS = 3000
+const NOT_PROCESSING = 'The job is not processing records.'
 
 function nameOf({ steps }: ChainStatus): string {
   return (steps.length > MAX_NAMED_STEPS ? [steps[0], '…', steps.at(-1)] : steps).join(' → ')
@@ -32,10 +33,10 @@ function skewOf({ subtasks, inputs }: ChainStatus): string {
   return ` Subtask ${most.subtask} takes ${percent(most.recordsPerSecond / (most.recordsPerSecond + rest))} of the records${cause}.`
 }
 
-export function bottleneckAnswer({ state, chains, bottleneck }: JobStatus): Answer {
+export function bottleneckAnswer({ state, chains, bottleneck }: JobStatus, waitingNotice = ''): Answer {
   const [busiest] = chains.toSorted((a, b) => b.busy - a.busy)
   if (state !== 'running' || !busiest?.subtasks.length)
-    return { headline: 'None', detail: 'The job is not processing records.', warns: false }
+    return { headline: 'None', detail: `${NOT_PROCESSING} ${waitingNotice}`.trim(), warns: false }
   const silent = busiest.subtasks.find(({ silentMs }) => silentMs > SILENT_MS)
   if (silent) {
     const detail = `It has not answered for ${formatDuration(silent.silentMs)}, so its figures are old. A handler may be blocking it.`
@@ -73,7 +74,8 @@ function onlyBroadcast(chains: readonly ChainStatus[]): Set<string> {
   return new Set([...found].flatMap((index) => chains[index].operatorIds))
 }
 
-export function watermarkAnswer({ sources: all, chains }: JobStatus, now: number): Answer {
+export function watermarkAnswer({ state, sources: all, chains }: JobStatus, now: number): Answer {
+  if (state === 'starting' || state === 'restarting') return { headline: 'None', detail: NOT_PROCESSING, warns: false }
   const ignored = onlyBroadcast(chains)
   const sources = all.filter(({ id }) => !ignored.has(id))
   const level = ({ watermark }: SourceStatus): number => watermark ?? -Number.MAX_VALUE

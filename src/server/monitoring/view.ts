@@ -53,7 +53,7 @@ export function jobView(job: ServedJob, afterId: number): JobView {
     problem: jobHealth(job, status).problem,
     failure: job.failures.slice(0, 1).map(failureView)[0],
     answers: {
-      bottleneck: bottleneckAnswer(status),
+      bottleneck: bottleneckAnswer(status, job.waitingNotice),
       watermark: watermarkAnswer(status, now),
       checkpoint: checkpointAnswer(status, now, settings.checkpoints.intervalMs),
     },
