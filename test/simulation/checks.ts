@@ -1,4 +1,4 @@
-import { comparePositions, metadataPath, parseEntry } from '../../src/checkpoint/layout.js'
+import { comparePositions, epochPath, metadataPath, parseEntry } from '../../src/checkpoint/layout.js'
 import { CommittedOutput } from '../../src/testing/committed-output.js'
 import { Cluster } from './cluster.js'
 
@@ -53,6 +53,8 @@ export async function checkRestores({ world, job, climate, inputs }, { path, fil
   for (const [id, input] of inputs) cluster.inputs.set(id, input)
   for (const [id, output] of outputs) cluster.outputs.set(id, output)
   for (const [name, bytes] of files) cluster.disk.files.set(name, bytes)
+  // An epoch of its own, and so working folders that no earlier process has had open.
+  cluster.disk.files.set(epochPath(world.steps), new Uint8Array())
   world.note('audit', path)
   cluster.start(options)
   await runUntil(cluster, () => cluster.processes.length === 0, `the restore of ${path}`)

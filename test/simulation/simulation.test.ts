@@ -10,7 +10,10 @@ const simulation = (...flags) => launch(process.execPath, [MAIN, ...flags.map(St
 
 test('generated jobs are exact under faults, and a seed replays', { timeout: TIMEOUT_MS }, async () => {
   const { code, stdout, stderr } = await simulation('--seeds', 300, '--rocksdb', 100, '--fingerprints')
-  expect(stdout.replace(/^Seed \d+: .*\n/gm, '') + stderr).toMatch(/^Seen: .*\nRan 300 seeds .* 0 failed\.\n$/)
+  // RocksDB complains of the working folders that a successor has removed from under an old process.
+  expect(`${stdout}${stderr}`.replace(/^(Seed \d+:|rocksdb-js) .*\n/gm, '')).toMatch(
+    /^Seen: .*\nRan 300 seeds .* 0 failed\.\n$/,
+  )
   expect(code).toBe(0)
 
   const seen = Object.keys(JSON.parse(/^Seen: (.*)/m.exec(stdout)[1]))
