@@ -31,7 +31,7 @@ async function problemsOf(setup: RunSetup, tries: number): Promise<StreamError[]
     // The output that it objects to may be that of a first checkpoint, committed since the look for one.
     return rehearseConnectors(setup, start, context).then(
       () => [],
-      (error) => (tries > 1 ? problemsOf(setup, 1) : Promise.reject(error)),
+      (error) => (tries > 1 && !isOutage(error) ? problemsOf(setup, tries - 1) : Promise.reject(error)),
     )
   }
   if (resumes && snapshot.metadata.outcome !== 'running') return []

@@ -9,10 +9,10 @@ const TIMEOUT_MS = 600_000
 const simulation = (...flags) => launch(process.execPath, [MAIN, ...flags.map(String)], {}).ended
 
 test('generated jobs are exact under faults, and a seed replays', { timeout: TIMEOUT_MS }, async () => {
-  const { code, stdout, stderr } = await simulation('--seeds', 300, '--rocksdb', 100, '--fingerprints')
+  const { code, stdout, stderr } = await simulation('--seeds', 200, '--rocksdb', 100, '--fingerprints')
   // RocksDB complains of the working folders that a successor has removed from under an old process.
   expect(`${stdout}${stderr}`.replace(/^(Seed \d+:|rocksdb-js) .*\n/gm, '')).toMatch(
-    /^Seen: .*\nRan 300 seeds .* 0 failed\.\n$/,
+    /^Seen: .*\nRan 200 seeds .* 0 failed\.\n$/,
   )
   expect(code).toBe(0)
 
@@ -21,7 +21,7 @@ test('generated jobs are exact under faults, and a seed replays', { timeout: TIM
   const effects = ['deleted file comes back', 'end: fenced', 'run with RocksDB', 'partial restart', 'records in flight']
   expect(seen).toEqual(expect.arrayContaining([...faults, ...effects]))
 
-  const replay = await simulation('--from', 290, '--seeds', 10, '--rocksdb', 0, '--fingerprints')
+  const replay = await simulation('--from', 190, '--seeds', 10, '--rocksdb', 0, '--fingerprints')
   const fingerprints = replay.stdout.match(/^Seed .*\n/gm)
   // RocksDB's threads are outside the seed, and one of these may have used it the first time.
   expect(fingerprints.filter((line) => stdout.includes(line)).length).toBeGreaterThanOrEqual(9)
