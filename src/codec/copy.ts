@@ -4,10 +4,16 @@ import { codecOfInstance, isExactly, isPlainObject, notPlainData, tooDeep } from
 import { type CopyValue, type Fields, generateCopier } from './generate.js'
 import { type Shape, setField, shapeOf } from './shapes.js'
 
-/** One place where values are copied. It remembers the shape seen last, which the next value nearly always has. */
+const MAX_USUAL_SHAPES = 4
+
+/**
+ * One place where values are copied. It remembers the shape seen last, which the next value nearly always has, and the
+ * first few, for a stream that mixes some kinds of record.
+ */
 function createSite(): CopyValue {
   let shape: Shape | undefined
   let elements: CopyValue | undefined
+  const usual: Shape[] = []
 
   const copyShaped = (known: Shape, value: object, depth: number, lenient: boolean): unknown => {
     known.copy ??= generateCopier(known.names, known.names.map(createSite))
@@ -34,8 +40,14 @@ function createSite(): CopyValue {
     }
     if (isExactly(value, Uint8Array)) return value.slice()
     if (!isPlainObject(value)) return copySpecial(value, elements, depth, lenient)
+    for (const other of usual) {
+      if (other === shape || !other.matches(value)) continue
+      shape = other
+      return copyShaped(other, value, depth, lenient)
+    }
     const names = Object.keys(value)
     shape = shapeOf(names)
+    if (shape && usual.length < MAX_USUAL_SHAPES && !usual.includes(shape)) usual.push(shape)
     if (shape?.earnsCode()) return copyShaped(shape, value, depth, lenient)
     const copy: Fields = {}
     for (const name of names) setField(copy, name, elements(value[name], depth, lenient))
