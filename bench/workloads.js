@@ -27,15 +27,15 @@ const ofAuctions = (events, smallEvents = SMALL.events) => ({
 
 /** @type {Record<string, Workload>} */
 export const NEXMARK = {
-  'nexmark-q0': ofAuctions(200e6),
-  'nexmark-q1': ofAuctions(200e6),
-  'nexmark-q2': ofAuctions(200e6),
-  'nexmark-q3': ofAuctions(150e6),
-  'nexmark-q4': ofAuctions(40e6),
-  'nexmark-q5': ofAuctions(20e6, 500_000),
-  'nexmark-q7': ofAuctions(25e6, 1_200_000),
-  'nexmark-q8': ofAuctions(80e6, 1_200_000),
-  'nexmark-q11': ofAuctions(20e6),
+  'nexmark-q0': ofAuctions(300e6),
+  'nexmark-q1': ofAuctions(300e6),
+  'nexmark-q2': ofAuctions(300e6),
+  'nexmark-q3': ofAuctions(120e6),
+  'nexmark-q4': ofAuctions(20e6),
+  'nexmark-q5': ofAuctions(10e6, 500_000),
+  'nexmark-q7': ofAuctions(22e6, 1_200_000),
+  'nexmark-q8': ofAuctions(70e6, 1_200_000),
+  'nexmark-q11': ofAuctions(8e6),
 }
 
 /** @type {Record<string, Workload>} */
@@ -70,9 +70,9 @@ export const WORKLOADS = {
   kafka: { measure: 'kafka', onDisk: false, full: { events: 20e6, keys: 1e6 }, small: SMALL },
   'big-state': { measure: 'big-state', onDisk: true, full: { keys: 2.5e6 }, small: { keys: 20_000 } },
   ...NEXMARK,
-  jsonl: { ...ofAuctions(10e6, 20_000), measure: 'files' },
-  csv: { ...ofAuctions(10e6, 20_000), measure: 'files' },
-  latency: { ...KEYED_HEAP, measure: 'latency', full: { events: 40e6, keys: 100_000 } },
+  jsonl: { ...ofAuctions(5e6, 20_000), measure: 'files' },
+  csv: { ...ofAuctions(6e6, 20_000), measure: 'files' },
+  latency: { ...KEYED_HEAP, measure: 'latency', full: { events: 18e6, keys: 100_000 } },
 }
 
 /**

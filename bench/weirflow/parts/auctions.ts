@@ -1,5 +1,5 @@
-import { aggregator, createJob } from 'weirflow'
-import { auctionEvents } from '../../nexmark/events.js'
+import { aggregator, createJob, output } from 'weirflow'
+import { type Auction, auctionEvents, type Bid, type Person } from '../../nexmark/events.js'
 import { DISORDER_MS } from '../../spec.js'
 import { events } from './events.ts'
 import { parameters } from './parameters.ts'
@@ -11,9 +11,18 @@ const all = job.source('events', events(auctionEvents(parameters).eventAt), {
   maxDelay: DISORDER_MS,
 })
 
-export const persons = () => all.filter((event) => event.kind === 'person')
-export const auctions = () => all.filter((event) => event.kind === 'auction')
 export const bids = () => all.filter((event) => event.kind === 'bid')
+
+/** For a query that reads two kinds. With a filter for each, every event would be copied for the second branch. */
+export const byKind = () =>
+  all.process('kinds', {
+    outputs: { persons: output<Person>(), auctions: output<Auction>(), bids: output<Bid>() },
+    onRecord(event, { outputs }) {
+      if (event.kind === 'bid') outputs.bids(event)
+      else if (event.kind === 'auction') outputs.auctions(event)
+      else outputs.persons(event)
+    },
+  }).outputs
 
 /** All the records that share the highest score. */
 export function highest<T>(scoreOf: (record: T) => number) {

@@ -1,6 +1,6 @@
 import { type Emit, list, value } from 'weirflow'
 import { isLocal, LOCAL_CATEGORY, offerTerm, type Person } from '../../../nexmark/events.js'
-import { auctions, job, persons } from '../../parts/auctions.ts'
+import { byKind, job } from '../../parts/auctions.ts'
 import { digestSink } from '../../parts/digest-sink.ts'
 
 type Seller = Pick<Person, 'name' | 'city' | 'state'>
@@ -8,12 +8,14 @@ type Offer = Seller & { auction: number }
 
 const offerOf = ({ name, city, state }: Seller, auction: number): Offer => ({ name, city, state, auction })
 
-const sellers = persons()
+const { auctions, persons } = byKind()
+
+const sellers = persons
   .filter((person) => isLocal(person.state))
   .map(({ id, name, city, state }) => ({ id, name, city, state }))
   .keyBy((person) => person.id)
 
-auctions()
+auctions
   .filter((auction) => auction.category === LOCAL_CATEGORY)
   .map(({ id, seller }) => ({ id, seller }))
   .keyBy((auction) => auction.seller)

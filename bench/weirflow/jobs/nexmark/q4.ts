@@ -1,6 +1,6 @@
 import { type Emit, list, value } from 'weirflow'
 import { type Auction, averageTerm, type Bid, EARLY_BID_MS } from '../../../nexmark/events.js'
-import { auctions, bids, job } from '../../parts/auctions.ts'
+import { byKind, job } from '../../parts/auctions.ts'
 import { digestSink } from '../../parts/digest-sink.ts'
 
 type Lot = Pick<Auction, 'category' | 'dateTime' | 'expires'> & { best: number }
@@ -22,11 +22,11 @@ const beats = ({ price, dateTime }: Offer, lot: Readonly<Lot>): boolean =>
 const termOf = ({ category, count, total, price }: Average): number =>
   (averageTerm(category, count, total) - averageTerm(category, count - 1, total - price)) | 0
 
-const offers = bids()
-  .map(({ auction, price, dateTime }) => ({ auction, price, dateTime }))
-  .keyBy((bid) => bid.auction)
+const { auctions, bids } = byKind()
 
-auctions()
+const offers = bids.map(({ auction, price, dateTime }) => ({ auction, price, dateTime })).keyBy((bid) => bid.auction)
+
+auctions
   .map(({ id, category, dateTime, expires }) => ({ id, category, dateTime, expires, best: 0 }))
   .keyBy((auction) => auction.id)
   .connect(offers)

@@ -1,6 +1,6 @@
 import { type Emit, tumbling } from 'weirflow'
 import { hash, hashString, WINDOW_MS } from '../../../spec.js'
-import { auctions, job, persons } from '../../parts/auctions.ts'
+import { byKind, job } from '../../parts/auctions.ts'
 import { digestSink } from '../../parts/digest-sink.ts'
 
 interface NewSeller {
@@ -9,11 +9,11 @@ interface NewSeller {
   start: number
 }
 
-const sellers = auctions()
-  .map((auction) => auction.seller)
-  .keyBy((seller) => seller)
+const { auctions, persons } = byKind()
 
-persons()
+const sellers = auctions.map((auction) => auction.seller).keyBy((seller) => seller)
+
+persons
   .map(({ id, name }) => ({ id, name }))
   .keyBy((person) => person.id)
   .window(tumbling(WINDOW_MS))
