@@ -24,6 +24,8 @@ const MAX_WINDOW = 64 * MAX_BATCH_RECORDS
 interface Queued {
   readonly message: Batch | BarrierMessage
   readonly arrivedAt: number
+  /** The channel's unprocessed records when it came, with its own. */
+  readonly recordsAhead: number
 }
 
 interface Channel {
@@ -36,13 +38,13 @@ interface Channel {
   readonly unpackRecords: Unpack
   readonly unpackPartials: Unpack
   window: number
+  uncredited: number
   heardFrom: boolean
 }
 
-interface Received {
+interface Received extends Omit<Queued, 'message'> {
   readonly channel: Channel
   readonly batch: Batch
-  readonly arrivedAt: number
 }
 
 /** What is left of a batch that has been taken out of a barrier's way. */
@@ -105,6 +107,7 @@ export class InputGate {
         unpackRecords,
         unpackPartials,
         window: INITIAL_WINDOW,
+        uncredited: 0,
         heardFrom: false,
       }))
       this.byEdge.set(index, channels)
@@ -181,7 +184,8 @@ export class InputGate {
     const last = channel.queue.at(-1)?.message
     // Watermarks take no credit, so those that say nothing else must not pile up behind a slow task.
     if (isEmptyBatch(message) && last && isEmptyBatch(last) && last.activity === message.activity) channel.queue.pop()
-    channel.queue.push({ message, arrivedAt: this.host.clock.monotonic() })
+    if (message.kind === 'batch') channel.uncredited += message.count
+    channel.queue.push({ message, arrivedAt: this.host.clock.monotonic(), recordsAhead: channel.uncredited })
     if (message.kind === 'barrier') return
     if (!channel.heardFrom) this.silentChannels--
     channel.heardFrom = true
@@ -282,10 +286,10 @@ export class InputGate {
       if (!oldest || this.isBefore(head, oldest.queue[0])) oldest = channel
     }
     if (!oldest) return false
-    const { message, arrivedAt } = oldest.queue.shift() as Queued
+    const { message, arrivedAt, recordsAhead } = oldest.queue.shift() as Queued
     const batch = message as Batch
     const { inbox } = this
-    this.open = { channel: oldest, batch, arrivedAt }
+    this.open = { channel: oldest, batch, arrivedAt, recordsAhead }
     this.locksteps.get(batch.edge)?.wake(oldest.index)
     inbox.edge = batch.edge
     inbox.partials = batch.partials
@@ -309,9 +313,12 @@ export class InputGate {
     this.takeProgress(channel, batch)
   }
 
-  private credit({ channel, batch, arrivedAt }: Received): void {
+  private credit({ channel, batch, arrivedAt, recordsAhead }: Received): void {
     const queuedMs = this.host.clock.monotonic() - arrivedAt
-    if (queuedMs > TARGET_QUEUE_MS) channel.window = Math.max(1, Math.floor(channel.window * 0.75))
+    channel.uncredited -= batch.count
+    // From what got through in that time, so that one stall does not shrink it again for every batch in the queue.
+    const fitting = Math.floor((recordsAhead * TARGET_QUEUE_MS) / queuedMs)
+    if (queuedMs > TARGET_QUEUE_MS) channel.window = Math.max(1, Math.min(channel.window, fitting))
     else if (queuedMs < TARGET_QUEUE_MS / 2) channel.window = Math.min(MAX_WINDOW, channel.window + batch.count)
     this.host.send(channel.sender, {
       kind: 'credit',
