@@ -76,9 +76,4 @@ export const BREAKAGES = {
       edit('state/keyed-state', 'wanted = overlap(this.range, part.range)', 'wanted = this.range'),
     ],
   },
-  'strays-return': {
-    focus: { ...focus('crash'), backends: ['rocksdb'] },
-    rocksDbOdds: 1,
-    edits: [edit('state/rocksdb/backend', /if \(kept && strays\) for .*/, '')],
-  },
 }

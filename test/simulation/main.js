@@ -8,7 +8,7 @@ const { values } = parseArgs({
   options: {
     ...{ from: text('0'), seeds: text('300'), seed: text(), break: text() },
     /** One seed in so many uses RocksDB: 500 by default, and 0 is none. */
-    rocksdb: text(),
+    rocksdb: text('500'),
     /** It stops after so many. */
     failures: text('1'),
     trace: { type: 'boolean' },
@@ -17,7 +17,6 @@ const { values } = parseArgs({
 })
 const breakage = values.break === undefined ? undefined : BREAKAGES[values.break]
 if (values.break !== undefined && !breakage) throw new Error(`--break takes one of: ${Object.keys(BREAKAGES)}.`)
-values.rocksdb ??= breakage?.rocksDbOdds ?? 500
 const { runSeed } = await loadEdited('run-seed.ts', breakage?.edits)
 
 // Thousands of injected errors would each collect a stack.

@@ -27,10 +27,7 @@ test('generated jobs are exact under faults, and a seed replays', { timeout: TIM
   expect(fingerprints.filter((line) => stdout.includes(line)).length).toBeGreaterThanOrEqual(9)
 })
 
-/** Those that need RocksDB take a minute to find. `npm run simulate -- --break NAME` runs any. */
-const QUICK = Object.keys(BREAKAGES).filter((name) => !BREAKAGES[name].rocksDbOdds)
-
-test.each(QUICK)('it notices the broken rule %s', { timeout: TIMEOUT_MS }, async (name) => {
+test.each(Object.keys(BREAKAGES))('it notices the broken rule %s', { timeout: TIMEOUT_MS }, async (name) => {
   const { code, stdout, stderr } = await simulation('--break', name, '--seeds', 3000, '--rocksdb', 0)
   expect(stdout + stderr).toMatch(/^Seed (\d+) failed: .*Replay it: npm run simulate -- --seed \1 .*unbroken: passes/s)
   expect(code).toBe(1)
