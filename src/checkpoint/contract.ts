@@ -110,7 +110,7 @@ export interface Checkpoints {
   decline(checkpointId: number, error: StreamError): void
   /** Keeps a retained checkpoint's files until the returned function is called. */
   pin(checkpointId: number): () => void
-  /** Resolves to the error that says so, if another process is found to have taken the job over. */
+  /** Resolves to the error that says so, if another process has taken the job over, or to the outage that hides it. */
   findTakeover(): Promise<StreamError | undefined>
   /** Records that every sink has committed this checkpoint. */
   markPublished(metadata: CheckpointMetadata): Promise<void>

@@ -64,8 +64,8 @@ export class CheckpointStore {
   }
 
   async findTakeover(): Promise<StreamError | undefined> {
-    await this.watchingFence(this.options.directory.confirmEpoch()).catch(() => {})
-    return this.fenced
+    const failure = await this.watchingFence(this.options.directory.confirmEpoch()).catch((error) => error)
+    return this.fenced ?? (failure instanceof StreamError ? failure : undefined)
   }
 
   async markPublished(checkpoint: CheckpointMetadata): Promise<void> {

@@ -74,3 +74,10 @@ test.each([
     expect(run.committed('all/late')).toEqual([])
   }
 })
+
+test('an outage that hides a takeover is not taken for there being none', async () => {
+  const { checkpoints, storage } = await startManager(new MemoryStorage())
+  storage.inject({ on: 'read', effect: 'fail', times: 1 })
+  expect(await checkpoints.findTakeover()).toMatchObject({ kind: 'outage' })
+  expect(await checkpoints.findTakeover()).toBeUndefined()
+})
