@@ -35,12 +35,29 @@ export class Shape {
 }
 
 class TrieNode {
-  children: Map<string, TrieNode> | undefined = undefined
   sightings = 0
   shape: Shape | undefined = undefined
+  /** Most nodes have one child, which is quicker to compare than to look up. */
+  private first: TrieNode | undefined = undefined
+  private others: Map<string, TrieNode> | undefined = undefined
+
+  constructor(private readonly name: string) {}
+
+  child(name: string): TrieNode | undefined {
+    return this.first?.name === name ? this.first : this.others?.get(name)
+  }
+
+  add(name: string): TrieNode {
+    const child = new TrieNode(name)
+    if (this.first) {
+      this.others ??= new Map()
+      this.others.set(name, child)
+    } else this.first = child
+    return child
+  }
 }
 
-const root = new TrieNode()
+const root = new TrieNode('')
 let trieNodes = 0
 let shapeCount = 0
 let sightingsNeeded = SIGHTINGS_BEFORE_SHAPE
@@ -55,13 +72,11 @@ export function shapeOf(names: readonly string[], common = false): Shape | undef
   if (names.length > MAX_FIELDS) return undefined
   let node = root
   for (const name of names) {
-    let child = node.children?.get(name)
+    let child = node.child(name)
     if (!child) {
       if (trieNodes >= MAX_TRIE_NODES) return undefined
       trieNodes++
-      child = new TrieNode()
-      node.children ??= new Map()
-      node.children.set(name, child)
+      child = node.add(name)
     }
     node = child
   }

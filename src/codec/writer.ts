@@ -80,14 +80,22 @@ export class ByteWriter {
       if (bits < 256) {
         view.setUint16(this.at, SHORT_LATIN1 | (length << 8), true)
         this.at = start + length
-        return
-      }
+      } else this.shortUtf16(text)
+      return
     }
     const wide = BEYOND_LATIN1.test(text)
     this.byte(wide ? UTF16 : LATIN1)
     this.uint32(length)
     this.reserve(wide ? 2 * length : length)
     this.at += this.buffer.write(text, this.at, wide ? 'utf16le' : 'latin1')
+  }
+
+  private shortUtf16(text: string): void {
+    this.byte(UTF16)
+    this.uint32(text.length)
+    const view = this.reserve(2 * text.length)
+    for (let i = 0; i < text.length; i++) view.setUint16(this.at + 2 * i, text.charCodeAt(i), true)
+    this.at += 2 * text.length
   }
 
   /** What has been written. It shares the writer's memory. */
