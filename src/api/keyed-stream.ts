@@ -24,9 +24,9 @@ import { checkProcess, requireHandler, type SideOutputs } from '../operators/pro
 import type { Reducer } from '../operators/reducer.js'
 import { runningAggregate, runningReduce } from '../operators/running.js'
 import { requireSynchronous } from '../operators/synchronous.js'
+import { bufferedContents } from '../operators/windows/buffered.js'
 import {
   aggregatedContents,
-  bufferedContents,
   type ContentsDefinition,
   reducedContents,
   type WindowFunction,
@@ -183,7 +183,11 @@ export class WindowedStream<T, K extends Key> {
     options: VersionOptions<T> = {},
   ): WindowStream<Out, T> {
     requireHandler(summarise, `The function of ${nameWithId('process', id)}`)
-    return this.#add(id, bufferedContents(summarise as WindowFunction<Key, unknown, unknown>), options)
+    return this.#add(
+      id,
+      bufferedContents(() => summarise as WindowFunction<Key, unknown, unknown>),
+      options,
+    )
   }
 
   /** A row for each pair of records, one from each stream, that have the same key and window. */

@@ -168,6 +168,20 @@ describe.each(BACKENDS)('on $backend', (backend) => {
     expect([log, harness.rowCount]).toEqual([expected, 0])
   })
 
+  it('overlapping windows give their records in order of arrival, through a restore', async () => {
+    let harness = await open(sliding(20, 10))
+    for (const time of [15, 5, 12]) harness.send('k', time, time)
+    harness = await harness.restore(await harness.checkpoint(), { parallelism: 2 })
+    for (const time of [3, 25, 11]) harness.send('k', time, time)
+    harness.watermarkTo(100)
+    expect(harness.emitted).toEqual([
+      '[-10, 10): 5 3',
+      '[0, 20): 15 5 12 3 11',
+      '[10, 30): 15 12 25 11',
+      '[20, 40): 25',
+    ])
+  })
+
   it('count windows go on through a rescale', async () => {
     const first = await open(counting(2))
     for (const key of ['a', 'b', 'a', 'a']) first.send(key, key)

@@ -3,7 +3,8 @@ import type { Key } from '../../core/key.js'
 import type { KeyedDefinition, OperatorContext } from '../operator.js'
 import type { Emit } from '../process.js'
 import type { Synchronous } from '../synchronous.js'
-import { bufferedContents, type ContentsDefinition, type WindowInfo } from '../windows/contents.js'
+import { bufferedContents } from '../windows/buffered.js'
+import type { ContentsDefinition, WindowInfo } from '../windows/contents.js'
 import { windowed } from '../windows/definition.js'
 import type { FixedWindows, SessionWindows } from '../windows/kinds.js'
 import { type AnyJoinOptions, keepsUnmatched, type Side, type SidedRecord, sidedVersionOptions } from './options.js'
@@ -34,18 +35,14 @@ export function pairing(options: AnyJoinOptions): Grouping {
 }
 
 function groupedContents(grouping: Grouping): ContentsDefinition {
-  return {
-    kind: 'records',
-    keepsRecords: true,
-    open(context, store) {
-      const summarise = grouping(context)
-      return bufferedContents((window, records, emit) => {
-        const sides: Record<Side, unknown[]> = { left: [], right: [] }
-        for (const { side, record } of records as SidedRecord[]) sides[side].push(record)
-        return summarise(window, sides.left, sides.right, emit)
-      }).open(context, store)
-    },
-  }
+  return bufferedContents((context) => {
+    const summarise = grouping(context)
+    return (window, records, emit) => {
+      const sides: Record<Side, unknown[]> = { left: [], right: [] }
+      for (const { side, record } of records as SidedRecord[]) sides[side].push(record)
+      return summarise(window, sides.left, sides.right, emit)
+    }
+  })
 }
 
 export function coGrouped(

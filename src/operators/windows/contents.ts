@@ -1,13 +1,11 @@
-/** What a window holds until it fires, for each of the three ways to summarise one. */
+/** What a window holds until it fires, and the two ways to summarise one as its records come. */
 import { createCopier } from '../../codec/copy.js'
 import type { Fields } from '../../codec/generate.js'
 import type { Key } from '../../core/key.js'
-import { type ListNode, PagedLists } from '../../state/paged-list.js'
-import { type Leaf, Pages } from '../../state/pages.js'
 import type { KeyedStore } from '../../state/store.js'
 import { type Aggregates, describeAggregates, fuse, mayKeepRecords } from '../aggregates.js'
 import { MAIN, type OperatorContext, REJECTED } from '../operator.js'
-import { checkHandled, type Emit, guardedEmit } from '../process.js'
+import type { Emit } from '../process.js'
 import { checkedReducer, type Reducer } from '../reducer.js'
 import type { Synchronous } from '../synchronous.js'
 
@@ -16,6 +14,8 @@ export interface WindowInfo<K = Key> {
   readonly start: number
   readonly end: number
 }
+
+export type WindowFunction<K, In, Out> = (window: WindowInfo<K>, records: In[], emit: Emit<Out>) => Synchronous
 
 export interface Contents<C = unknown> {
   /** May keep the record, or change it. */
@@ -28,12 +28,23 @@ export interface Contents<C = unknown> {
   migrate(content: C | undefined, convert: (value: unknown) => unknown): C | undefined
 }
 
+/** For windows that are put together from slices of time, each of which has a content. */
+export interface SliceContents<C = unknown> extends Pick<Contents<C>, 'add' | 'discard' | 'migrate'> {
+  /** Emits the result of the window with these slices, which must stay as they are. */
+  fire(slices: readonly C[], start: number, end: number): void
+  addPartial?(content: C | undefined, partial: C): C
+  /** The current key has no slices left. */
+  forgetKey?(): void
+}
+
 export interface ContentsDefinition {
   readonly kind: string
   /** Whether a record that falls into several windows must be copied for each. */
   readonly keepsRecords: boolean
   readonly aggregates?: Aggregates
   open(context: OperatorContext, store: KeyedStore): Contents
+  /** Present if the result is the same from slices, whatever the order of the records. */
+  readonly openSlices?: (context: OperatorContext, store: KeyedStore) => SliceContents
 }
 
 /** A record that is rejected halfway must leave no trace. */
@@ -47,23 +58,35 @@ function migrateWhole<C>(content: C | undefined, convert: (value: unknown) => un
 }
 
 export function aggregatedContents(aggregates: Aggregates): ContentsDefinition {
-  return {
-    kind: describeAggregates(aggregates),
-    keepsRecords: mayKeepRecords(aggregates),
-    aggregates,
-    open(context, store): Contents<Fields> {
-      const fused = fuse(aggregates, ['key', 'start', 'end'])
-      const emit = context.output(MAIN)
-      const copy = createCopier()
-      return {
-        add: cautiously<Fields>(context, (content, record) => fused.add(content ?? fused.create(), record)),
-        merge: fused.merge,
-        fire: (content, start, end, last) =>
-          emit(fused.row(last ? content : copy(content), copy(store.key), start, end)),
-        migrate: migrateWhole,
-      }
-    },
+  const keepsRecords = mayKeepRecords(aggregates)
+  const open = (context: OperatorContext, store: KeyedStore): Contents<Fields> => {
+    const fused = fuse(aggregates, ['key', 'start', 'end'])
+    const emit = context.output(MAIN)
+    const copy = createCopier()
+    return {
+      add: cautiously<Fields>(context, (content, record) => fused.add(content ?? fused.create(), record)),
+      merge: fused.merge,
+      fire: (content, start, end, last) => emit(fused.row(last ? content : copy(content), copy(store.key), start, end)),
+      migrate: migrateWhole,
+    }
   }
+  const openSlices = (context: OperatorContext, store: KeyedStore): SliceContents<Fields> => {
+    const { add, merge, fire, migrate } = open(context, store)
+    const copy = createCopier()
+    return {
+      add,
+      migrate,
+      addPartial: (content, partial) => (content === undefined ? partial : merge(content, partial)),
+      fire(slices, start, end) {
+        let content = copy(slices[0])
+        // Only aggregates that may keep records might change the second argument of `merge`, or keep a part of it.
+        for (let i = 1; i < slices.length; i++) content = merge(content, keepsRecords ? copy(slices[i]) : slices[i])
+        fire(content, start, end, true)
+      },
+    }
+  }
+  const commutative = Object.values(aggregates).every((aggregate) => aggregate.commutative)
+  return { kind: describeAggregates(aggregates), keepsRecords, aggregates, open, ...(commutative && { openSlices }) }
 }
 
 export function reducedContents(reducer: Reducer): ContentsDefinition {
@@ -79,37 +102,6 @@ export function reducedContents(reducer: Reducer): ContentsDefinition {
         merge: reduce,
         fire: (content, _start, _end, last) => emit(last ? content : copy(content)),
         migrate: migrateWhole,
-      }
-    },
-  }
-}
-
-export type WindowFunction<K, In, Out> = (window: WindowInfo<K>, records: In[], emit: Emit<Out>) => Synchronous
-
-export function bufferedContents(summarise: WindowFunction<Key, unknown, unknown>): ContentsDefinition {
-  return {
-    kind: 'records',
-    keepsRecords: true,
-    open(context, store): Contents<ListNode<unknown>> {
-      const pages = new Pages<Leaf<unknown>>(store, 'records')
-      const lists = new PagedLists(pages)
-      const emit = guardedEmit(context.output(MAIN), context.frame)
-      const copy = createCopier()
-      return {
-        add: (content, record) => lists.append(content, record),
-        merge: (earlier, later) => lists.join(earlier, later),
-        fire(content, start, end, last) {
-          // The function may change the records, so a snapshot under way takes their pages first.
-          if (last) lists.edit(content, () => true)
-          const records = last ? lists.values(content) : lists.values(content).map((record) => copy(record))
-          checkHandled(summarise({ key: copy(store.key), start, end }, records, emit), context.frame)
-        },
-        discard: (content) => lists.discard(content),
-        migrate(content, convert) {
-          const leaf = content ?? pages.column.read(store.slot)
-          if (leaf) leaf.values = leaf.values.map(convert)
-          return content
-        },
       }
     },
   }

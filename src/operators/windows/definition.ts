@@ -23,7 +23,7 @@ function combiningFor(windows: Windows, contents: ContentsDefinition): (() => Co
   if (windows.kind === 'counting' || windows.kind === 'session' || windows.time !== 'event') return undefined
   // A record between two windows is late by its own time, which a partial does not show.
   if (windows.slideMs > windows.sizeMs) return undefined
-  if (!aggregates || !Object.values(aggregates).every((aggregate) => aggregate.commutative)) return undefined
+  if (!aggregates || !contents.openSlices) return undefined
   return () => {
     const { create, add: addOwn } = fuse(aggregates, ['key'])
     // Before the shuffle the record is still the sender's, which may reuse it or pass it to another branch.
@@ -47,7 +47,7 @@ function guarded<T>(add: (input: T) => void, { fail }: OperatorContext): (input:
 function registerMigration(
   store: KeyedStore,
   options: VersionOptions<unknown>,
-  contents: Contents,
+  contents: Pick<Contents, 'migrate'>,
   eachContent: (replace: (content: unknown) => unknown) => void,
 ): void {
   store.upgrades.set(STATE_NAME, ({ version }) => {
@@ -64,16 +64,17 @@ export function windowed(
   options: VersionOptions<unknown>,
 ): KeyedDefinition {
   const combining = combiningFor(windows, definition)
-  const sliced = combining !== undefined && windows.kind === 'sliding' && windows.slideMs < windows.sizeMs
-  const identity = describeWindows(windows) + (sliced ? ', kept in slices' : '')
+  const overlaps = windows.kind === 'sliding' && windows.time === 'event' && windows.slideMs < windows.sizeMs
+  const openSlices = overlaps ? definition.openSlices : undefined
+  const identity = describeWindows(windows) + (openSlices ? ', kept in slices' : '')
   const states = [describeState(STATE_NAME, definition.kind, options, false)]
   return {
     description: { id, kind: 'window', identity, states },
     revises: windows.kind !== 'counting' && windows.latenessMs > 0,
     combining,
     create(context, store) {
-      const contents = definition.open(context, store)
       if (windows.kind === 'counting') {
+        const contents = definition.open(context, store)
         const operator = new CountWindowsOperator(windows.size, contents, context, store)
         registerMigration(store, options, contents, (replace) => {
           if (operator.content.has(store.slot))
@@ -81,9 +82,11 @@ export function windowed(
         })
         return { onRecord: guarded((record) => operator.addRecord(record), context) satisfies Push }
       }
-      const parts = [contents, definition.keepsRecords, context, store] as const
-      const operator = sliced ? new SlicedWindows(windows, ...parts) : new TimeWindows(windows, ...parts)
-      registerMigration(store, options, contents, (replace) => {
+      const operator =
+        overlaps && openSlices
+          ? new SlicedWindows(windows, openSlices(context, store), context, store)
+          : new TimeWindows(windows, definition.open(context, store), definition.keepsRecords, context, store)
+      registerMigration(store, options, operator.contents, (replace) => {
         for (const column of [operator.panes.column, operator.panes.pages.column]) {
           const leaf = column.read(store.slot) as Partial<SortedLeaf<number, Pane>> | undefined
           for (const pane of leaf?.values ?? []) pane.content = replace(pane.content)

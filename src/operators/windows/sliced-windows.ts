@@ -1,11 +1,10 @@
-import { createCopier } from '../../codec/copy.js'
 import type { Push } from '../../core/frame.js'
 import type { Column } from '../../state/column.js'
 import { SortedEntries } from '../../state/sorted-entries.js'
 import type { Alarm, KeyedStore } from '../../state/store.js'
 import type { TimeIndex } from '../../state/time-index.js'
 import { LATE, type OperatorContext, UNCLAIMED_LATE } from '../operator.js'
-import type { Contents } from './contents.js'
+import type { SliceContents } from './contents.js'
 import { type FixedWindows, startOf } from './kinds.js'
 import type { Pane } from './time-windows.js'
 
@@ -13,8 +12,8 @@ import type { Pane } from './time-windows.js'
 type Slice = Pick<Pane, 'start' | 'content'>
 
 /**
- * Overlapping event-time windows whose aggregates do not depend on order. A record is added to one slice, however many
- * windows it is in, and a window is merged from its slices when it fires.
+ * Overlapping event-time windows. A record is added to one slice, however many
+ * windows it is in, and a window is put together from its slices when it fires.
  */
 export class SlicedWindows implements Alarm {
   readonly panes: SortedEntries<number, Slice>
@@ -22,13 +21,10 @@ export class SlicedWindows implements Alarm {
   private readonly closedUpTo: Column<number>
   private readonly index: TimeIndex
   private readonly emitLate: Push
-  private readonly copy = createCopier()
 
-  /** `keepsRecords` is also whether `merge` might change its second argument, or keep a part of it. */
   constructor(
     private readonly windows: FixedWindows,
-    private readonly contents: Contents,
-    private readonly keepsRecords: boolean,
+    readonly contents: SliceContents,
     private readonly context: OperatorContext,
     private readonly store: KeyedStore,
   ) {
@@ -50,7 +46,7 @@ export class SlicedWindows implements Alarm {
 
   /** The sender has made sure that none of its windows has fired. */
   addPartial(accumulator: unknown): void {
-    this.add(accumulator, this.mergePartial)
+    this.add(accumulator, this.contents.addPartial as SliceContents['add'])
   }
 
   nextDue(): number {
@@ -66,12 +62,14 @@ export class SlicedWindows implements Alarm {
       this.closeUpTo(end)
       this.fire(end)
     }
-    while (panes.first() && this.expiryOf(panes.value.start) <= time) panes.remove()
-    if (!panes.column.has(slot)) table.clear(this.closedUpTo, slot)
+    while (panes.first() && this.expiryOf(panes.value.start) <= time) {
+      this.contents.discard?.(panes.value.content)
+      panes.remove()
+    }
+    if (panes.column.has(slot)) return
+    table.clear(this.closedUpTo, slot)
+    this.contents.forgetKey?.()
   }
-
-  private readonly mergePartial = (content: unknown, partial: unknown): unknown =>
-    content === undefined ? partial : this.contents.merge(content, partial)
 
   /** Of the windows that hold that time. */
   private firstEndOf(time: number): number {
@@ -124,17 +122,16 @@ export class SlicedWindows implements Alarm {
   }
 
   private fire(end: number): void {
-    const { panes, contents, copy } = this
+    const { panes, contents } = this
     const { frame, key } = this.store
     const { timestamp } = frame
     const start = end - this.windows.sizeMs
     frame.timestamp = end - 1
     try {
       panes.seekFrom(start + 1)
-      let content = copy(panes.value.content)
-      while (panes.key < end && panes.next() && panes.key <= end)
-        content = contents.merge(content, this.keepsRecords ? copy(panes.value.content) : panes.value.content)
-      contents.fire(content, start, end, true)
+      const slices = [panes.value.content]
+      while (panes.key < end && panes.next() && panes.key <= end) slices.push(panes.value.content)
+      contents.fire(slices, start, end)
     } catch (error) {
       this.context.fail(error, { key, start, end })
     }

@@ -35,7 +35,7 @@ export class TimeWindows implements Alarm {
 
   constructor(
     private readonly windows: FixedWindows | SessionWindows,
-    private readonly contents: Contents,
+    readonly contents: Contents,
     private readonly keepsRecords: boolean,
     private readonly context: OperatorContext,
     private readonly store: KeyedStore,
@@ -105,6 +105,7 @@ export class TimeWindows implements Alarm {
     const { sizeMs, slideMs } = windows
     const lastEnd = startOf(time, slideMs, windows.offsetMs) + sizeMs
     let accepted = false
+    let atPrevious = false
     for (
       let end = startOf(time - sizeMs, slideMs, windows.offsetMs) + slideMs + sizeMs;
       end <= lastEnd;
@@ -113,7 +114,8 @@ export class TimeWindows implements Alarm {
       if (end - this.leadMs + this.latenessMs <= passed) continue
       accepted = true
       const own = needsCopies && end < lastEnd ? this.copy(input) : input
-      if (panes.seek(end)) {
+      atPrevious = (atPrevious && panes.next() && panes.key === end) || panes.seek(end)
+      if (atPrevious) {
         panes.edit()
         panes.value.content = fold(panes.value.content, own)
         if (end - this.leadMs <= passed) this.fire(panes.value, end, false)
