@@ -1,0 +1,4 @@
+import { run } from 'weirflow'
+import job from './job.js'
+
+await run(job).finished
