@@ -21,11 +21,18 @@ function usedBytes() {
   return heapUsed + arrayBuffers
 }
 
-/** Calls `observe` with the arguments and the processor time of each call. Calls that a call makes count as its own. */
+/**
+ * Calls `observe` with the arguments and the processor time of each call. Calls that a call makes count as its own.
+ * @template {unknown[]} Parameters
+ * @param {object} prototype
+ * @param {string} method
+ * @param {(parameters: Parameters, ms: number) => void} observe
+ */
 function watch(prototype, method, observe) {
-  const original = prototype[method]
+  const methods = /** @type {Record<string, (...parameters: Parameters) => unknown>} */ (prototype)
+  const original = methods[method]
   let depth = 0
-  prototype[method] = function (...parameters) {
+  methods[method] = function (...parameters) {
     const before = process.cpuUsage()
     depth++
     try {
@@ -40,17 +47,20 @@ function watch(prototype, method, observe) {
 let coordinatorMs = 0
 let reportsMs = 0
 let metadataBytes = 0
-watch(Crew.prototype, 'onMessage', ([, { kind }], ms) => {
+watch(Crew.prototype, 'onMessage', (/** @type {[number, { kind: string }]} */ [, { kind }], ms) => {
   if (kind === 'report') reportsMs += ms
 })
 watch(CheckpointDriver.prototype, 'dispatch', (_, ms) => {
   coordinatorMs += ms
 })
-watch(MemoryStorage.prototype, 'create', ([path, bytes]) => {
+watch(MemoryStorage.prototype, 'create', (/** @type {[string, Uint8Array]} */ [path, bytes]) => {
   if (path.endsWith('_metadata')) metadataBytes = bytes.length
 })
 
-/** A source, one shuffle, a running aggregate and an exactly-once sink. A fifth of the keys change between checkpoints. */
+/**
+ * A source, one shuffle, a running aggregate and an exactly-once sink. A fifth of the keys change between checkpoints.
+ * @param {number} subtasks
+ */
 async function measure(subtasks) {
   const job = createJob('scale')
   job
