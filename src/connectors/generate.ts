@@ -85,7 +85,9 @@ export function generate<T>(options: GenerateOptions<T>): Source<T, Indexes, num
             nextDueMs += allowed * msPerRecord
           }
           emitUpTo(output, cursor, Math.min(count, cursor.next + allowed * stride), stride)
-          return cursor.next < count ? 'more' : 'end'
+          if (cursor.next >= count) return 'end'
+          // Without a rest, a worker that keeps up would spin, a record at a time.
+          return allowed < limit ? { retryInMs: 1 } : 'more'
         },
         position: () => cursor.next,
         progress: () => (cursor.next - first) / stride,

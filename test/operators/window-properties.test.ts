@@ -103,7 +103,7 @@ describe.each([...BACKENDS, SPILLING])('on %j', (state) => {
             .keyBy(({ n }) => n)
             .window(tumbling(120))
             .aggregate('all', { keys: count() }),
-        { state, parallelism },
+        { state: state.backend === 'rocksdb' ? { ...state, memory: 2 ** 22 } : state, parallelism },
       )
       expect(sorted(rows)).toEqual(
         sorted([

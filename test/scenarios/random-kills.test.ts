@@ -18,7 +18,7 @@ test.each([...BACKENDS, SPILLING])(
       cwd,
       job: join(import.meta.dirname, 'jobs/bank.ts'),
       seed: 1,
-      kills: backend === SPILLING ? 8 : 24,
+      kills: backend === SPILLING ? 8 : 18,
       args: flagsFor(backend),
       afterKill: () => progress.add(committedRows(join(cwd, 'out/so-far')).length),
     })

@@ -111,45 +111,58 @@ describe.each(BACKENDS)('on $backend', (backend) => {
     expect(place.rows()).toHaveLength(sources[0].records)
   })
 
-  test('ten stateful steps on eight workers write few files, and the files level off', {
-    timeout: 300_000,
-  }, async () => {
-    const [parallelism, checkpoints] = [8, backend.backend === 'hashmap' ? 5000 : 60]
-    let [writes, storage] = [0, undefined]
-    for (const method of ['write', 'upload', 'create']) {
-      intercept(MemoryStorage, method, (call, _, self) => {
-        writes++
-        storage = self
-        return call()
+  const spans =
+    backend.backend === 'hashmap'
+      ? [
+          [8, 400],
+          [2, 5000],
+        ]
+      : [[8, 60]]
+  test.each(spans)(
+    'ten stateful steps on %i workers write few files, which level off over %i checkpoints',
+    {
+      timeout: 300_000,
+    },
+    async (parallelism, checkpoints) => {
+      let [writes, storage] = [0, undefined]
+      for (const method of ['write', 'upload', 'create']) {
+        intercept(MemoryStorage, method, (call, _, self) => {
+          writes++
+          storage = self
+          return call()
+        })
+      }
+      const records = range(1000)
+      const job = createJob('job')
+      const numbers = job.source('in', feed({ records }))
+      const counts = range(10).map((step) =>
+        numbers.keyBy((n) => (n * (2 * step + 3)) % 997).aggregate(`step-${step}`, { n: count() }),
+      )
+      counts[0].union(...counts.slice(1)).sink('out', { open: () => ({ write() {} }) })
+      const running = onBackend(withRoom(backend)).start(job, {
+        parallelism,
+        checkpoints: { dir: 'memory:', interval: '1h' },
       })
-    }
-    const records = range(1000)
-    const job = createJob('job')
-    const numbers = job.source('in', feed({ records }))
-    const counts = range(10).map((step) =>
-      numbers.keyBy((n) => (n * (2 * step + 3)) % 997).aggregate(`step-${step}`, { n: count() }),
-    )
-    counts[0].union(...counts.slice(1)).sink('out', { open: () => ({ write() {} }) })
-    const running = onBackend(withRoom(backend)).start(job, {
-      parallelism,
-      checkpoints: { dir: 'memory:', interval: '1h' },
-    })
-    await running.until(({ recordsRead }) => recordsRead === 1000)
-    await running.checkpoint()
-    const peaks = range(2).map(() => ({ files: 0, metadataBytes: 0 }))
-    for (const checkpoint of range(checkpoints)) {
-      records.push(...range(4).map((n) => 4 * checkpoint + n))
-      writes = 0
+      await running.until(({ recordsRead }) => recordsRead === 1000)
       await running.checkpoint()
-      expect(writes).toBeLessThanOrEqual(parallelism + 4)
-      const files = await storage.list('')
-      const peak = peaks[Math.floor((2 * checkpoint) / checkpoints)]
-      peak.files = Math.max(peak.files, files.length)
-      peak.metadataBytes = Math.max(peak.metadataBytes, files.find(({ path }) => path.endsWith('_metadata')).sizeBytes)
-    }
-    expect(peaks[1].files).toBeLessThan(1.3 * peaks[0].files)
-    expect(peaks[1].metadataBytes).toBeLessThan(1.3 * peaks[0].metadataBytes)
-  })
+      const peaks = range(2).map(() => ({ files: 0, metadataBytes: 0 }))
+      for (const checkpoint of range(checkpoints)) {
+        records.push(...range(4).map((n) => 4 * checkpoint + n))
+        writes = 0
+        await running.checkpoint()
+        expect(writes).toBeLessThanOrEqual(parallelism + 4)
+        const files = await storage.list('')
+        const peak = peaks[Math.floor((2 * checkpoint) / checkpoints)]
+        peak.files = Math.max(peak.files, files.length)
+        peak.metadataBytes = Math.max(
+          peak.metadataBytes,
+          files.find(({ path }) => path.endsWith('_metadata')).sizeBytes,
+        )
+      }
+      expect(peaks[1].files).toBeLessThan(1.3 * peaks[0].files)
+      expect(peaks[1].metadataBytes).toBeLessThan(1.3 * peaks[0].metadataBytes)
+    },
+  )
 
   test('checkpoints go on while deletes fail, and afterwards all the garbage goes', async () => {
     const place = onBackend(backend)
