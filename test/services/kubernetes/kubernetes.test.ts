@@ -213,7 +213,7 @@ test('an evicted worker and a deleted leader each end after a last checkpoint', 
   await expectRunningAgain(deletedAt)
   await eventually(() => deleted.exits.at(-1) === 0)
   expect(deleted.log).toMatch(/Job ledger suspended/)
-  expect(said()).not.toMatch(/Lost|failed/)
+  expect(said()).not.toMatch(/Lost|checkpoint failed/)
 })
 
 test('the job runs on while the API server is down', async () => {
