@@ -6,7 +6,10 @@ import { BACKENDS } from '../support/backends.js'
 
 const MEGABYTE = 2 ** 20
 
-/** Runs `round` in a process of its own, and gives how much more memory is in use after it than after a first one. */
+/**
+ * Runs `round` in a process of its own, and gives how much more memory is in use after it than after the one before.
+ * A leak grows in each round and a cache only until it is full, so after more than a little growth it tries once more.
+ */
 async function growthOver(setup, round) {
   const script = `
     import { setTimeout as sleep } from 'node:timers/promises'
@@ -21,7 +24,8 @@ async function growthOver(setup, round) {
       return heapUsed + arrayBuffers
     }
     const before = await inUse()
-    console.log((await inUse()) - before)
+    const after = await inUse()
+    console.log(after - before < ${MEGABYTE} ? after - before : (await inUse()) - after)
     await handle.cancel()`
   const { stdout, stderr } = await launch(process.execPath, ['--expose-gc', 'main.mjs'], {
     cwd: project({ 'main.mjs': script }),

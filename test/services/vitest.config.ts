@@ -1,14 +1,5 @@
 import { mergeConfig } from 'vitest/config'
-import { BaseSequencer, type TestSpecification } from 'vitest/node'
 import base from '../../vitest.config.js'
-
-const isLong = ({ moduleId }: TestSpecification) => Number(/(kills|kafka)[^/]*$/.test(moduleId))
-
-class LongestFirst extends BaseSequencer {
-  override async sort(files: TestSpecification[]) {
-    return files.toSorted((a, b) => isLong(b) - isLong(a))
-  }
-}
 
 // Each file has servers of its own, and spends much of its time waiting for them.
 export default mergeConfig(base, {
@@ -17,6 +8,5 @@ export default mergeConfig(base, {
     exclude: ['test/services/kubernetes/**'],
     maxWorkers: 4,
     hookTimeout: 120_000,
-    sequence: { sequencer: LongestFirst },
   },
 })
