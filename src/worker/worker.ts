@@ -89,8 +89,9 @@ export class Worker {
         this.tell(({ sources }) => sources.find(({ id }) => id === message.sourceId)?.addSplits(message.splits))
         break
       case 'watermarks':
+        // A part that is restarting has tasks that are not open yet.
         for (const part of this.parts.values())
-          for (const source of part.sources) source.hearWatermarks(message.bySource)
+          if (part.started) for (const source of part.sources) source.hearWatermarks(message.bySource)
         break
       case 'lookUp':
         // A row that was only half read must not be used.
